@@ -1,0 +1,1 @@
+"""A Naive Bayes spam filter for Postfix and Sendmail."""

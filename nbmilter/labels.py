@@ -1,0 +1,15 @@
+"""What people say a message is, and what the filter says it is."""
+
+from enum import StrEnum
+
+
+class Label(StrEnum):
+    HAM = "ham"
+    SPAM = "spam"
+
+
+class Verdict(StrEnum):
+    HAM = "ham"
+    SPAM = "spam"
+    UNTRAINED = "untrained"
+    ERROR = "error"
