@@ -1,0 +1,1 @@
+"""Real servers, private and on loopback, for the tests and the benchmarks."""
