@@ -1,0 +1,36 @@
+# `make demo`, `make test` and `make lint` install what they need into .venv first.
+
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/has-nbmilter
+	PATH="$(CURDIR)/$(BIN):$$PATH" sh demo/run
+
+test: .venv/has-test
+	$(BIN)/pytest -n auto
+
+lint: .venv/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/has-nbmilter: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# pymilter has to be compiled. Where it cannot be, the tests of its engine skip.
+.venv/has-test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[test]'
+	$(BIN)/pip install --quiet --editable '.[libmilter]' > .venv/pymilter.log 2>&1 || \
+	    echo 'pymilter was not built (see .venv/pymilter.log): it needs gcc, python3-dev and libmilter-dev.'
+	touch $@
+
+.venv/has-lint: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[test,lint]'
+	touch $@
