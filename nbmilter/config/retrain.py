@@ -1,0 +1,57 @@
+"""The `retrain` section of the settings. docs/training.md describes it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from nbmilter.config.values import Section
+
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class Imap(Section, frozen=True):
+    host: str
+    password_file: Path
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    starttls: bool = False
+    ca_file: Path | None = None
+    master: str | None = None
+    users: tuple[str, ...] = ()
+    users_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.master) != bool(self.users or self.users_file):
+            raise ValueError(
+                "give master together with users or users_file, "
+                "or none of them and USER:PASSWORD lines in password_file"
+            )
+
+
+class Folders(Section, frozen=True):
+    junk: tuple[str, ...] = ()
+    trash: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+
+
+class Keep(Section, frozen=True):
+    days: Annotated[int, Meta(ge=1, le=36500)] = 730
+    at_most: Positive = 20_000
+    at_least: Positive = 1000
+
+    def __post_init__(self) -> None:
+        if self.at_most < self.at_least:
+            raise ValueError(f"at_most must not be less than at_least, {self.at_least}")
+
+
+class Retrain(Section, frozen=True):
+    maildirs: tuple[str, ...] = ()
+    imap: tuple[Imap, ...] = ()
+    spool: Path = Path("/var/spool/nbmilter")
+    folders: Folders = Folders()
+    ignore_users: tuple[str, ...] = ("abuse", "postmaster")
+    bootstrap_lessons: Positive = 5000
+    daily_cap: Positive = 50
+    sender_cap: Positive = 20
+    keep: Keep = Keep()
