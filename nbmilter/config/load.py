@@ -1,0 +1,113 @@
+"""From a YAML file and the environment to `Settings`.
+
+A mistake raises an Error that names the file, the key and what is allowed.
+"""
+
+import os
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from nbmilter.config.mistakes import describe
+from nbmilter.config.settings import DEFAULT_STATE, Settings
+from nbmilter.errors import Error
+
+DEFAULT_FILE = Path("/etc/nbmilter/nbmilter.yaml")
+
+
+def find(named: Path | None) -> Path | None:
+    """The file in force. Only the default one may be absent."""
+    if chosen := named or os.environ.get("NBMILTER_CONFIG"):
+        return Path(chosen)
+    return DEFAULT_FILE if DEFAULT_FILE.exists() else None
+
+
+def load(named: Path | None = None) -> Settings:
+    file = find(named)
+    tree = _read(file) if file else {}
+    origins = [str(file)] if file else []
+    origins += _apply_environment(tree)
+    if "state" not in tree:
+        tree["state"] = str(_default_state())
+    folder = file.parent if file else Path()
+
+    def build(kind: type, value: object) -> object:
+        if not isinstance(value, str | int) or value == "":
+            raise ValueError("expected text")
+        if kind is Path:  # relative to the file, so that cron and the daemon agree
+            return (folder / Path(str(value)).expanduser()).absolute()
+        return kind(str(value))
+
+    try:
+        return msgspec.convert(tree, Settings, dec_hook=build, strict=False)
+    except msgspec.ValidationError as error:
+        raise Error(f"{' with '.join(origins)}: {describe(error)}") from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would silently keep the last, and reads no octal."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value)) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{name} is given twice", key.start_mark)
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+    def construct_number(self, node: yaml.ScalarNode) -> int | str:
+        return node.value if re.match(r"0\d", node.value) else self.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+
+
+def _parse(text: bytes, origin: object) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:  # its own text would quote the line, password and all
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise Error(f"{origin}: line {line}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise Error(f"{origin}: not UTF-8 text: {str(error).splitlines()[0]}") from None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        tree = _parse(file.read_bytes(), file) or {}
+    except OSError as error:
+        raise Error(f"{file}: cannot read the configuration: {error.strerror}") from None
+    if not isinstance(tree, dict):
+        raise Error(f"{file}: expected lines of `key: value`")
+    # A section whose keys are all commented out reads as null.
+    known = Settings.__struct_fields__
+    return {key: value for key, value in tree.items() if value is not None or key not in known}
+
+
+def _apply_environment(tree: dict[str, Any]) -> list[str]:
+    """Let NBMILTER_SECTION__KEY override `section.key`, and return the variables that did."""
+    used = []
+    for name, value in sorted(os.environ.items()):
+        keys = name.removeprefix("NBMILTER_").lower().split("__")
+        # Kubernetes makes up variables such as NBMILTER_PORT, so others are not mistakes.
+        if name.startswith("NBMILTER_") and keys[0] in Settings.__struct_fields__:
+            section = tree
+            for key in keys[:-1]:
+                if not isinstance(section.get(key), dict):
+                    section[key] = {}
+                section = section[key]
+            section[keys[-1]] = _parse(os.fsencode(value), name)
+            used.append(name)
+    return used
+
+
+def _default_state() -> Path:
+    if DEFAULT_STATE.exists() or os.access(DEFAULT_STATE.parent, os.W_OK):
+        return DEFAULT_STATE
+    from platformdirs import user_data_path
+
+    return user_data_path("nbmilter")

@@ -1,0 +1,124 @@
+"""Every setting and its default. docs/configuration.md describes them."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import UNSET, Meta, UnsetType, field
+
+from nbmilter.config.retrain import Retrain
+from nbmilter.config.values import Address, FileMode, Network, Section
+
+DEFAULT_STATE = Path("/var/lib/nbmilter")
+
+Score = Annotated[float, Meta(ge=-1000, le=1000)]
+Count = Annotated[int, Meta(ge=1)]
+Mailbox = Annotated[str, Meta(pattern=r"^([^@\s]*@)?[^@\s*]+$")]  # an address or a domain
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+class Thresholds(Section, frozen=True):
+    spam: Score = 5.0
+    reject: Score | None = None
+
+    def __post_init__(self) -> None:
+        if self.reject is not None and self.reject < self.spam:
+            raise ValueError(f"reject must be null, or at least the spam threshold, {self.spam}")
+
+
+class RecipientThresholds(Section, frozen=True):
+    spam: Score | UnsetType = UNSET
+    reject: Score | UnsetType | None = UNSET
+
+
+class Rejection(Section, frozen=True):
+    action: Literal["reject", "quarantine", "rehearse"] = "reject"
+    text: Annotated[str, Meta(pattern=r"^[ -~]+\Z", max_length=400)] = "Message rejected as spam"
+
+
+class MinimumLessons(Section, frozen=True):
+    tag: Annotated[int, Meta(ge=0)] = 100
+    reject: Annotated[int, Meta(ge=0)] = 200
+
+
+class Headers(Section, frozen=True):
+    flag: bool = True
+    spam: bool = True
+    status: bool = True
+    score: bool = True
+    level: bool = True
+
+
+class Allow(Section, frozen=True):
+    networks: tuple[Network, ...] = ()
+    senders: tuple[Mailbox, ...] = ()
+    unauthenticated_senders: tuple[Mailbox, ...] = ()
+    authserv_id: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.senders and not self.authserv_id:
+            raise ValueError(
+                "senders needs authserv_id, the name that opens this site's own "
+                "Authentication-Results headers"
+            )
+
+
+class Block(Section, frozen=True):
+    networks: tuple[Network, ...] = ()
+    senders: tuple[Mailbox, ...] = ()
+
+
+class Socket(Section, frozen=True):
+    mode: FileMode = FileMode("0660")
+    group: str | None = None
+
+
+class Connections(Section, frozen=True):
+    limit: Count = 2000
+    idle_seconds: Count = 3600
+
+
+class Metrics(Section, frozen=True):
+    listen: Address | None = Address("127.0.0.1:9895")
+
+    def __post_init__(self) -> None:
+        if self.listen and self.listen.path:
+            raise ValueError("listen must be HOST:PORT or null")
+
+
+class Log(Section, frozen=True):
+    format: Literal["text", "json"] = "text"
+
+
+class Settings(Section, frozen=True):
+    state: Path = DEFAULT_STATE
+    database: str | None = None
+    listen: Address = Address("inet:127.0.0.1:8895")
+    socket: Socket = Socket()
+    engine: Literal["builtin", "libmilter"] = "builtin"
+    workers: Annotated[int, Meta(ge=1, le=256)] = field(default_factory=lambda: min(cores(), 4))
+    connections: Connections = Connections()
+    mode: Literal["filter", "observe"] = "filter"
+    thresholds: Thresholds = Thresholds()
+    recipients: dict[Mailbox, RecipientThresholds] = field(default_factory=dict)
+    rejection: Rejection = Rejection()
+    minimum_lessons: MinimumLessons = MinimumLessons()
+    headers: Headers = Headers()
+    trusted_networks: tuple[Network, ...] = (Network("127.0.0.0/8"), Network("::1"))
+    allow: Allow = Allow()
+    block: Block = Block()
+    metrics: Metrics = Metrics()
+    log: Log = Log()
+    retrain: Retrain = Retrain()
+
+    def __post_init__(self) -> None:
+        # With a second @, part of the password would be taken for the host, and get logged.
+        if self.database and not re.fullmatch(r"postgres(ql)?://([^@/]*@)?[^@]*", self.database):
+            raise ValueError(
+                "database must be postgresql://USER@HOST:PORT/NAME, "
+                "with any @ or / in a password written as %40 or %2F"
+            )

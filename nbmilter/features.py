@@ -1,0 +1,125 @@
+"""From a message to the set of hashed features that the model counts.
+
+A feature is 32 bits: its field in the top four, and a hash in the rest. A message's features are
+sorted and distinct, so each field is one run of the array. Stored lessons hold these numbers, so
+a release may add a field or retire one, but must never change what a hash means.
+
+No Python loop runs over tokens. At this size the cost is the number of numpy calls.
+"""
+
+import re
+from enum import IntEnum
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbmilter.mail.message import Message, legible
+
+Features = NDArray[np.uint32]
+
+FIELD_SHIFT = 28
+
+
+class Field(IntEnum):
+    RECEIVED = 0
+    SUBJECT = 1
+    ADDRESSES = 2
+    HEADERS = 3
+    STRUCTURE = 4
+    TEXT = 5
+    WORDS = 6
+
+
+# Only headers named here are read. So no filter's verdict is ever a feature, and neither is
+# anything that is added between the milter and the mailbox.
+_ADDRESS_HEADERS = ("from", "reply-to", "sender", "to", "cc")
+_OTHER_HEADERS = (
+    "message-id", "in-reply-to", "x-mailer", "user-agent", "x-mimeole", "x-priority",
+    "x-msmail-priority", "importance", "precedence", "organization", "list-id", "content-type",
+)  # fmt: skip
+_SUBJECT_TAG = re.compile(r"[\[{(*]+ ?(?:\w+ )?(?:spam|junk)\b[^\]})*]{0,20}[\]})*]+ *", re.I)
+_HEADER_CHARS = 200
+_FIELD_CHARS = 1500
+
+_MIX = np.uint32(0x9E3779B1)
+_MIX64 = np.uint64(0x9E3779B97F4A7C15)
+_GRAM_FIELDS = np.arange(Field.WORDS, dtype=np.uint32) << FIELD_SHIFT
+_WORD_BYTES = bytes(
+    ord(chr(byte).lower()) if byte < 128 and (chr(byte).isalnum() or chr(byte) in "$'") else
+    byte if byte >= 128 else 0
+    for byte in range(256)
+)  # fmt: skip
+_LENGTH_MASKS = np.array([256**length - 1 for length in range(9)], dtype=np.uint64)
+
+
+def extract(message: Message) -> Features:
+    texts = _texts(message)
+    found = np.concatenate((_grams(texts), _words(texts[Field.TEXT])[0]))
+    found.sort()
+    distinct = np.empty(len(found), bool)
+    distinct[:1] = True
+    np.not_equal(found[1:], found[:-1], out=distinct[1:])
+    return found.compress(distinct)
+
+
+def spellings(message: Message) -> dict[int, str]:
+    """The text behind each of a message's features."""
+    texts = _texts(message)
+    joined, body = b"".join(texts), texts[Field.TEXT]
+    spelt = {
+        gram: joined[at : at + 4].decode(errors="replace")
+        for at, gram in enumerate(_grams(texts).tolist())
+    }
+    hashes, edges = _words(body)
+    words = [body[start:end].decode(errors="replace").lower() for start, end in edges.tolist()]
+    pairs = [f"{first} {second}" for first, second in pairwise(words)]
+    return spelt | dict(zip(hashes.tolist(), words + pairs, strict=True))
+
+
+def _texts(message: Message) -> list[bytes]:
+    """The bytes of each field that is cut into 4-grams, in the order of `Field`."""
+    headers = message.headers
+
+    def lines(names: tuple[str, ...]) -> str:
+        return "\n".join([f"{n}:{headers[n][0][:_HEADER_CHARS]}" for n in names if n in headers])
+
+    kinds = [f"{part.kind} {part.filename}" for part in message.parts[:20]]
+    texts = (
+        "\n".join(headers.get("received", ()))[-_FIELD_CHARS:],
+        _SUBJECT_TAG.sub("", legible(message.header("subject"))[:_HEADER_CHARS]),
+        lines(_ADDRESS_HEADERS),
+        lines(_OTHER_HEADERS),
+        "".join(kinds + message.tags)[:_FIELD_CHARS],
+        message.text,
+    )
+    # The padding keeps each 4-gram within its own field.
+    return [text.encode(errors="replace") + b"\n\n\n" for text in texts]
+
+
+def _grams(texts: list[bytes]) -> Features:
+    joined = b"".join(texts)
+    lengths = [len(text) for text in texts]
+    lengths[-1] -= 3
+    grams: Features = np.ndarray(len(joined) - 3, "<u4", joined, strides=1) * _MIX
+    grams >>= 32 - FIELD_SHIFT
+    grams |= _GRAM_FIELDS.repeat(lengths)
+    return grams
+
+
+def _words(text: bytes) -> tuple[Features, NDArray[np.intp]]:
+    """Hashes of the words and then of the word pairs, and where each word starts and ends.
+
+    A word is known by its first eight bytes, which one 64-bit read fetches.
+    """
+    letters = b"\0" + text.translate(_WORD_BYTES) + bytes(8)
+    inside = np.frombuffer(letters, np.uint8) != 0
+    edges = (inside[1:] != inside[:-1]).nonzero()[0].reshape(-1, 2)
+    starts = edges[:, 0]
+    words = np.ndarray(len(text) + 1, "<u8", letters, offset=1, strides=1)[starts]
+    words &= _LENGTH_MASKS.take(edges[:, 1] - starts, mode="clip")
+    words *= _MIX64
+    both = np.concatenate((words, (words[:-1] >> 7) * _MIX64 + words[1:]))
+    both >>= 64 - FIELD_SHIFT
+    both |= Field.WORDS.value << FIELD_SHIFT
+    return both.astype(np.uint32), edges

@@ -1,0 +1,84 @@
+"""Reduces a stream of any size to a message small enough to parse.
+
+The result has LF line ends, whichever came in, and does not depend on how the stream was cut
+into chunks. Ordinary mail passes whole, apart from the bulk of large attachments.
+"""
+
+import re
+from typing import NamedTuple
+
+PART_BYTES = 256 * 1024  # of the header section, and of any one part
+TOTAL_BYTES = 1024 * 1024
+_END_BYTES = PART_BYTES // 4  # how much of what is kept comes from the end
+_LEAST_CHARGE = 256  # per part, which bounds their number too
+
+_BOUNDARY = b"\n--"
+_ATTACHMENT = re.compile(
+    rb"(?=(?:\n.+)*?\ncontent-type:\s*(?:application|audio|image|video)/)(?:\n.+)+\n\n",
+    re.IGNORECASE,
+)
+
+
+class Raw(NamedTuple):
+    data: bytes
+    cut: bool = False  # whether text was left out
+
+
+class Excerpt:
+    def __init__(self) -> None:
+        self._unsorted = bytearray()
+        self._part = bytearray()
+        self._kept: list[bytes] = []
+        self._room = TOTAL_BYTES
+        self._cut = False
+
+    def feed(self, chunk: bytes) -> None:
+        self._unsorted += chunk
+        if len(self._unsorted) > PART_BYTES:
+            # Hold back the last line, which may be half of a line end or of a boundary.
+            last = self._unsorted.rfind(b"\n", -1000)
+            whole = last - 1 if self._unsorted[last - 1] == ord("\r") else last
+            self._sort(bytes(self._unsorted[:whole]))
+            del self._unsorted[:whole]
+
+    def close(self) -> Raw:
+        if not (self._kept or self._part):
+            return Raw(bytes(self._unsorted).replace(b"\r\n", b"\n"))
+        self._sort(bytes(self._unsorted))
+        self._keep_part()
+        return Raw(b"".join(self._kept), self._cut)
+
+    def _sort(self, lines: bytes) -> None:
+        """Share the lines out among parts. Once the room is used up, the rest is one part."""
+        lines = lines.replace(b"\r\n", b"\n")
+        if not self._kept:
+            self._part += lines
+            if (end := self._part.find(b"\n\n")) < 0:
+                return self._shrink_part()
+            lines = bytes(self._part[end:])
+            del self._part[end:]
+            self._keep_part()
+        start = search_from = 0
+        while self._room > 0 and (end := lines.find(_BOUNDARY, search_from)) >= 0:
+            self._part += lines[start:end]
+            self._keep_part()
+            start, search_from = end, end + 1
+        self._part += lines[start:]
+        return self._shrink_part()
+
+    def _shrink_part(self) -> None:
+        # More than _keep_part will want is left at both ends.
+        del self._part[PART_BYTES:-PART_BYTES]
+
+    def _keep_part(self) -> None:
+        part = bytes(self._part)
+        self._part.clear()
+        if self._room > 0 and (attachment := _ATTACHMENT.match(part, 0, 2000)):
+            part = attachment[0]
+        elif len(part) > PART_BYTES:
+            start, end = part[: PART_BYTES - _END_BYTES], part[-_END_BYTES:]
+            # Whole lines, so that base64 stays in step. One endless line is cut anywhere.
+            part = start[: start.rfind(b"\n", -1000)] + end[max(end.find(b"\n", 0, 1000), 0) :]
+            self._cut = True
+        self._kept.append(part)
+        self._room -= max(len(part), _LEAST_CHARGE)

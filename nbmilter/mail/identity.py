@@ -1,0 +1,58 @@
+"""Which message this is, who sent it, and when it came.
+
+The copies of one message on the wire, in an mbox, in a Maildir and over IMAP have one digest.
+Message-ID plays no part: it can be absent, repeated, or added on delivery.
+"""
+
+import hashlib
+import re
+from email.utils import mktime_tz, parsedate_tz
+
+from nbmilter.mail.message import Message
+
+_VARIES_BETWEEN_COPIES = b"\r\n>"  # line ends, trailing blank lines and mbox quoting
+_END_OF_HEADERS = re.compile(rb"\n\r?\n")
+
+
+class BodyDigest:
+    """Fed a whole message in chunks, it digests what follows the headers."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+        self._header_tail: bytes | None = b""
+
+    def feed(self, chunk: bytes) -> None:
+        if self._header_tail is not None:
+            chunk = self._header_tail + chunk
+            if not (end := _END_OF_HEADERS.search(chunk)):
+                self._header_tail = chunk[-2:]
+                return
+            self._header_tail, chunk = None, chunk[end.end() :]
+        self._hash.update(chunk.translate(None, _VARIES_BETWEEN_COPIES))
+
+    def close(self) -> bytes:
+        return self._hash.digest()
+
+
+def digest(message: Message, body_digest: bytes) -> bytes:
+    # Servers refold headers, and Sendmail adds quotes to names.
+    names = [re.sub(r'[\s"]+', "", message.header(name)) for name in ("from", "subject")]
+    return hashlib.sha256("\n".join(names).encode() + body_digest).digest()[:16]
+
+
+def origin(message: Message) -> bytes:
+    """A digest of the mailing list, or else of the sender, which caps on lessons count by."""
+    name = message.header("list-id") or message.header("from")
+    bare = name.rpartition("<")[2].partition(">")[0].strip().lower()
+    return hashlib.sha256(bare.encode()).digest()[:8]
+
+
+def arrival(message: Message) -> int:
+    """Seconds since the epoch, by the top Received line or else Date. 0 if neither says."""
+    for date in (message.header("received").rpartition(";")[2], message.header("date")):
+        try:
+            if parsed := parsedate_tz(date[:100]):
+                return min(max(mktime_tz(parsed), 0), 2**40)
+        except (ValueError, OverflowError):
+            continue
+    return 0

@@ -1,0 +1,74 @@
+"""A message as the filter reads it: headers, the text that a reader sees, and how it is built."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from nbmilter.mail import markup, mime, stamp
+from nbmilter.mail.excerpt import Raw
+
+TEXT_CHARS = 3000  # of visible text, which is all that is scored
+SOURCE_CHARS = 256 * 1024  # of text and HTML that is searched for them
+ADDED_IF_MISSING = ("from", "message-id")
+
+_GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+# Characters that take no space or show as nothing, and that `split` does not know.
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e01ef]+"
+)
+
+
+class Message(NamedTuple):
+    headers: mime.Headers
+    text: str
+    tags: list[str]
+    parts: list[mime.Part]
+    limits: tuple[str, ...]
+
+    def header(self, name: str) -> str:
+        """The topmost header of a lower-case name, or nothing."""
+        return self.headers[name][0] if name in self.headers else ""
+
+    @property
+    def stamp(self) -> stamp.Stamp | None:
+        return stamp.read(self.header("x-nbmilter"))
+
+    @property
+    def is_gtube(self) -> bool:
+        return any(_GTUBE in part.text for part in self.parts)
+
+    def as_the_daemon_saw_it(self) -> "Message":
+        """A stored copy, less the headers that it gained after the daemon stamped it."""
+        if "x-nbmilter" not in self.headers or not (seen := self.stamp) or seen.received is None:
+            return self
+        headers = {name: lines for name, lines in self.headers.items() if name not in seen.lacks}
+        received = headers.pop("received", [])
+        if seen.received and received:
+            headers["received"] = received[-seen.received :]
+        return self._replace(headers=headers)
+
+
+def parse(raw: Raw) -> Message:
+    headers, parts, limits = mime.read(raw.data)
+    pages, tags = [], []
+    shown = [part for part in parts if part.shown and part.text]
+    cut = raw.cut or sum(len(part.text) for part in shown) > SOURCE_CHARS
+    share = SOURCE_CHARS // len(shown) if cut and shown else SOURCE_CHARS
+    for part in shown:
+        source = part.text
+        if len(source) > share:
+            source = f"{source[: share // 2]} {source[-share // 2 :]}"
+        if part.kind == "text/html":
+            source, own_tags = markup.render(source)
+            tags += own_tags
+        pages.append(source)
+    return Message(headers, legible(" ".join(pages)), tags, parts, limits + ("size",) * cut)
+
+
+def legible(text: str) -> str:
+    """The start of the text, with single spaces, and one spelling for what looks the same."""
+    if not text.isascii():
+        text = _INVISIBLE.sub("", text)
+    text = " ".join(text.split(maxsplit=TEXT_CHARS // 4)[: TEXT_CHARS // 4])[:TEXT_CHARS]
+    return unicodedata.normalize("NFKC", text)[:TEXT_CHARS]

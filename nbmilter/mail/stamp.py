@@ -1,0 +1,54 @@
+"""The X-NBMilter header: what the daemon thought of a message, and how much of it there was.
+
+The header comes back from mailboxes that users control, so reading it never raises.
+"""
+
+import math
+import re
+from typing import NamedTuple
+
+from nbmilter.labels import Verdict
+
+HEADER = "X-NBMilter"
+
+
+class Stamp(NamedTuple):
+    verdict: Verdict
+    score: float = 0.0
+    probability: float = 0.5
+    model: str = "none"
+    received: int | None = None  # how many Received lines the daemon saw
+    lacks: tuple[str, ...] = ()  # headers that the server may add after the daemon has looked
+    limit: tuple[str, ...] = ()  # limits that the message went past
+    rule: str = ""  # what overruled the model: gtube, allow or block
+
+    def __str__(self) -> str:
+        items = {
+            "verdict": self.verdict,
+            "score": f"{self.score:.2f}",
+            "probability": f"{self.probability:.4f}",
+            "model": self.model,
+            "received": self.received,
+            "lacks": ",".join(self.lacks),
+            "limit": ",".join(self.limit),
+            "rule": self.rule,
+        }
+        return "; ".join(f"{key}={item}" for key, item in items.items() if item not in (None, ""))
+
+
+def read(value: str) -> Stamp | None:
+    items = dict(re.findall(r"\b([a-z]{1,20})=([\w.,-]{1,60})", value[:1000], re.ASCII))
+    try:
+        stamp = Stamp(
+            Verdict(items["verdict"]),
+            float(items["score"]),
+            float(items["probability"]),
+            items["model"],
+            abs(int(items["received"])) if "received" in items else None,
+            tuple(items["lacks"].split(",")) if "lacks" in items else (),
+            tuple(items["limit"].split(",")) if "limit" in items else (),
+            items.get("rule", ""),
+        )
+    except (KeyError, ValueError):
+        return None
+    return stamp if math.isfinite(stamp.score) and 0 <= stamp.probability <= 1 else None

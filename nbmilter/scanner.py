@@ -1,0 +1,42 @@
+"""The only way to judge a message with a model."""
+
+from nbmilter import features
+from nbmilter.config.settings import Settings
+from nbmilter.labels import Label, Verdict
+from nbmilter.mail.message import ADDED_IF_MISSING, Message
+from nbmilter.mail.stamp import Stamp
+from nbmilter.model import Model
+
+GTUBE_SCORE = 1000.0
+
+
+class Scanner:
+    def __init__(self, settings: Settings, model: Model) -> None:
+        self.settings = settings
+        self.model = model
+        fewest = min(model.counts.lessons.values())
+        self.is_trained = fewest >= max(settings.minimum_lessons.tag, 1)
+        self.may_reject = self.is_trained and fewest >= settings.minimum_lessons.reject
+
+    def missing_lessons(self) -> dict[Label, int]:
+        """How many more of each label it takes to be trained."""
+        needed = max(self.settings.minimum_lessons.tag, 1)
+        return {label: max(needed - held, 0) for label, held in self.model.counts.lessons.items()}
+
+    def judge(self, message: Message, threshold: float | None = None) -> Stamp:
+        """`threshold` is the score of spam, where it is not the site's."""
+        if threshold is None:
+            threshold = self.settings.thresholds.spam
+        model, rule = self.model, ""
+        if message.is_gtube:
+            verdict, score, probability, rule = Verdict.SPAM, GTUBE_SCORE, 1.0, "gtube"
+        elif self.is_trained:
+            score = model.calibration.score(model.counts.margin(features.extract(message)))
+            probability = model.calibration.probability(score)
+            verdict = Verdict.SPAM if score >= threshold else Verdict.HAM
+        else:
+            verdict, score, probability = Verdict.UNTRAINED, 0.0, 0.5
+        headers = message.headers
+        received = len(headers.get("received", ()))
+        lacks = tuple([name for name in ADDED_IF_MISSING if name not in headers])
+        return Stamp(verdict, score, probability, model.id, received, lacks, message.limits, rule)

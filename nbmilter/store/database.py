@@ -1,0 +1,137 @@
+"""Transactions on the ledger, in SQLite or PostgreSQL. All that differs between the two is here.
+
+Any failure of the database leaves as an Error that shows no password and no query.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.exc import DBAPIError
+
+from nbmilter import __version__
+from nbmilter.config.settings import Settings
+from nbmilter.errors import Error
+from nbmilter.store import schema, state
+
+_WRITER_LOCK = int.from_bytes(b"nbmilter")
+_SQLITE_WAIT_SECONDS = 600
+# libpq would otherwise wait for minutes or hours on a server that has gone silent.
+_LIBPQ_DEFAULTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "30000",
+    "application_name": "nbmilter",
+}
+
+
+def sqlite_path(settings: Settings) -> Path:
+    return settings.state / "ledger.sqlite"
+
+
+def describe(settings: Settings) -> str:
+    if not settings.database:
+        return str(sqlite_path(settings))
+    url = _url(settings)
+    return str(sa.URL.create("postgresql", url.username, None, url.host, url.port, url.database))
+
+
+@contextmanager
+def reading(settings: Settings) -> Iterator[sa.Connection]:
+    """A consistent view that needs only read access. A ledger not yet made reads as empty."""
+    if settings.database or _exists(sqlite_path(settings)):
+        with _transaction(settings, "REPEATABLE READ") as connection:
+            if stored := _stored_format(connection):
+                _require_current(stored, connection, settings)
+                yield connection
+                return
+    with sa.create_engine("sqlite://", poolclass=sa.NullPool).begin() as connection:
+        schema.metadata.create_all(connection)
+        yield connection
+
+
+@contextmanager
+def writing(settings: Settings, *, migrate: bool = False) -> Iterator[sa.Connection]:
+    """The only writer's transaction. The caller holds `state.locked`.
+
+    An empty database is set up. A shared one is migrated only if `migrate` asks for it.
+    """
+    if not settings.database:
+        state.open_owned(sqlite_path(settings)).close()
+    with _transaction(settings, "READ COMMITTED") as connection:
+        if settings.database:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITER_LOCK)))
+        stored = _stored_format(connection)
+        if not stored:
+            schema.metadata.create_all(connection)
+            connection.execute(schema.version.insert().values(version_num=schema.FORMAT))
+            connection.execute(schema.release.insert().values(release=__version__))
+        elif _is_older(stored) and (migrate or not settings.database):
+            from nbmilter.store.migrations import upgrade
+
+            upgrade(connection)
+            connection.execute(schema.release.update().values(release=__version__))
+        else:
+            _require_current(stored, connection, settings)
+        yield connection
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except PermissionError:
+        raise Error(f"cannot read {path.parent}; run this as its owner or as root") from None
+
+
+def _stored_format(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table(schema.version.name):
+        return None
+    return connection.scalar(sa.select(schema.version))
+
+
+def _is_older(stored: str) -> bool:
+    return stored.isdigit() and int(stored) < int(schema.FORMAT)
+
+
+def _require_current(stored: str, connection: sa.Connection, settings: Settings) -> None:
+    if stored != schema.FORMAT:
+        writer = connection.scalar(sa.select(schema.release))
+        fix = "run `nbmilter migrate`" if _is_older(stored) else "it is newer, so upgrade nbmilter"
+        raise Error(
+            f"the ledger {describe(settings)} has format {stored}, from nbmilter {writer}; "
+            f"this is {__version__}, which uses format {schema.FORMAT}: {fix}"
+        )
+
+
+@contextmanager
+def _transaction(settings: Settings, isolation: str) -> Iterator[sa.Connection]:
+    try:
+        with _engine(settings, isolation).begin() as connection:
+            if not settings.database:
+                # The driver would put this off until the first write.
+                connection.exec_driver_sql("BEGIN")
+            yield connection
+    except DBAPIError as error:
+        cause = str(error.orig).strip().partition("\n")[0]
+        raise Error(f"the ledger {describe(settings)}: {cause}") from None
+
+
+def _engine(settings: Settings, isolation: str) -> sa.Engine:
+    if not settings.database:
+        url = sa.URL.create("sqlite", database=str(sqlite_path(settings)))
+        options = {"timeout": _SQLITE_WAIT_SECONDS}
+        return sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)
+    try:
+        return sa.create_engine(_url(settings), poolclass=sa.NullPool, isolation_level=isolation)
+    except ImportError:
+        raise Error("`database` needs the postgresql extra: pip install '.[postgresql]'") from None
+
+
+def _url(settings: Settings) -> sa.URL:
+    try:
+        url = sa.make_url(str(settings.database))
+    except ValueError:
+        raise Error("database: the port is not a number") from None
+    return url.set(drivername="postgresql+psycopg", query={**_LIBPQ_DEFAULTS, **url.query})

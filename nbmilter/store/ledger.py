@@ -1,0 +1,110 @@
+"""Reads and writes the ledger's runs, messages, votes and lessons, inside one transaction.
+
+Methods that take digests take at most BATCH of them.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from nbmilter.bayes import Lesson
+from nbmilter.labels import Label
+from nbmilter.specimen import Specimen
+from nbmilter.store.schema import lessons, messages, runs, votes
+from nbmilter.votes import Vote, VoteState
+
+BATCH = 500
+
+_LESSONS = sa.select(lessons.c.digest, lessons.c.label, lessons.c.weight, messages.c.features).join(
+    messages, messages.c.digest == lessons.c.digest
+)
+
+
+class Run(NamedTuple):
+    id: int = 0
+    at: int = 0
+    kind: str = ""
+    model: str = "none"
+
+
+class Ledger:
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+
+    def last_run(self) -> Run:
+        row = self.connection.execute(sa.select(runs).order_by(runs.c.id.desc()).limit(1)).first()
+        return Run(*row or ())
+
+    def add_run(self, run: Run) -> None:
+        self._insert(runs, [run._asdict()])
+
+    def specimens(self, digests: Collection[bytes]) -> dict[bytes, Specimen]:
+        rows = self.connection.execute(messages.select().where(messages.c.digest.in_(digests)))
+        return {row.digest: Specimen(*row) for row in rows}
+
+    def add_specimens(self, specimens: Collection[Specimen]) -> None:
+        names = messages.c.keys()
+        self._insert(messages, [dict(zip(names, each, strict=True)) for each in specimens])
+
+    def drop_specimens(self, digests: Collection[bytes]) -> None:
+        self.connection.execute(messages.delete().where(messages.c.digest.in_(digests)))
+
+    def votes(self, digests: Collection[bytes]) -> defaultdict[bytes, list[Vote]]:
+        """Each message's votes, from first to last."""
+        found: defaultdict[bytes, list[Vote]] = defaultdict(list)
+        query = sa.select(votes).where(votes.c.digest.in_(digests)).order_by(votes.c.run)
+        for row in self.connection.execute(query):
+            found[row.digest].append(
+                Vote(
+                    row.voter, Label(row.label), row.reason, row.at, VoteState(row.state), row.score
+                )
+            )
+        return found
+
+    def add_votes(self, cast: Collection[tuple[bytes, Vote]], run: int) -> None:
+        rows = [{"digest": digest, "run": run, **vote._asdict()} for digest, vote in cast]
+        self._insert(votes, rows)
+
+    def withdraw_votes(self, digests: Collection[bytes]) -> None:
+        withdraw = votes.update().values(state=VoteState.WITHDRAWN)
+        self.connection.execute(withdraw.where(votes.c.digest.in_(digests)))
+
+    def lessons(self, digests: Collection[bytes]) -> dict[bytes, Lesson]:
+        return dict(self._lessons(_LESSONS.where(lessons.c.digest.in_(digests))))
+
+    def all_lessons(self) -> Iterator[Lesson]:
+        return (lesson for _, lesson in self._lessons(_LESSONS))
+
+    def latest_lessons(self, label: Label, count: int) -> list[Lesson]:
+        query = _LESSONS.where(lessons.c.label == label).order_by(lessons.c.position.desc())
+        return [lesson for _, lesson in self._lessons(query.limit(count))]
+
+    def lesson_counts(self) -> dict[Label, int]:
+        query = sa.select(lessons.c.label, sa.func.count()).group_by(lessons.c.label)
+        held = {Label(label): count for label, count in self.connection.execute(query)}
+        return dict.fromkeys(Label, 0) | held
+
+    def add_lessons(self, taught: Mapping[bytes, Lesson]) -> None:
+        ends = [sa.select(sa.func.max(lessons.c.position)).filter_by(label=each) for each in Label]
+        last = max(self.connection.scalar(end) or 0 for end in ends)
+        rows = [
+            {"digest": digest, "label": lesson.label, "weight": lesson.weight, "position": position}
+            for position, (digest, lesson) in enumerate(taught.items(), last + 1)
+        ]
+        self._insert(lessons, rows)
+
+    def drop_lessons(self, digests: Collection[bytes]) -> None:
+        self.connection.execute(lessons.delete().where(lessons.c.digest.in_(digests)))
+
+    def _lessons(self, query: sa.Select[*tuple[Any, ...]]) -> Iterator[tuple[bytes, Lesson]]:
+        for digest, label, weight, packed in self.connection.execute(
+            query.execution_options(yield_per=BATCH)
+        ):
+            yield digest, Lesson(Label(label), weight, np.frombuffer(packed, "<u4"))
+
+    def _insert(self, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            self.connection.execute(table.insert(), rows)

@@ -1,0 +1,73 @@
+"""The state folder. Its files belong to the folder's owner, whoever writes them, and are never
+readable by everyone.
+"""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from nbmilter.errors import Error
+
+_UNFINISHED = ".unfinished-"
+
+
+def prepare(state: Path) -> None:
+    """Make sure that the folder is there and can be written."""
+    try:
+        state.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"cannot create the state folder {state}: {error.strerror}") from None
+    if not os.access(state, os.W_OK | os.X_OK):
+        raise Error(f"cannot write to the state folder {state}; run this as its owner or as root")
+
+
+def open_owned(path: Path) -> BinaryIO:
+    """Open a file of the state for update, creating it if need be."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    if not os.fstat(descriptor).st_size:
+        _hand_over(descriptor, path.parent)
+    return open(descriptor, "r+b")
+
+
+@contextmanager
+def locked(state: Path) -> Iterator[None]:
+    """Wait to be the only writer, and clear up after any that was killed."""
+    with open_owned(state / "lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for leftover in state.glob(f"{_UNFINISHED}*"):
+            leftover.unlink(missing_ok=True)
+        yield
+
+
+@contextmanager
+def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` whole when the block ends well, or not at all.
+
+    It goes to the folder's owner and group, unless it is `private` to whoever writes it.
+    """
+    descriptor, name = tempfile.mkstemp(prefix=_UNFINISHED, dir=path.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            if not private:
+                _hand_over(descriptor, path.parent)
+            yield file
+            sync(file)
+        os.replace(name, path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _hand_over(descriptor: int, state: Path) -> None:
+    folder = state.stat()
+    with suppress(PermissionError):  # only root can give a file away
+        os.fchmod(descriptor, folder.st_mode & 0o660)
+        os.fchown(descriptor, folder.st_uid if os.geteuid() == 0 else -1, folder.st_gid)
