@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from enum import StrEnum
-from itertools import islice
-from typing import TypeVar
+
+from msgspec.structs import replace
 
 from nbmilter import calibration
 from nbmilter.bayes import Counts, Lesson
@@ -19,12 +19,10 @@ from nbmilter.config.settings import Settings
 from nbmilter.labels import Label
 from nbmilter.model import Model
 from nbmilter.specimen import Specimen
-from nbmilter.store import database, model_file, report, shared_model, state
-from nbmilter.store.ledger import BATCH, Ledger, Run
+from nbmilter.store import corrections, database, model_file, report, shared_model, state
+from nbmilter.store.ledger import Ledger, Run, batches
 from nbmilter.store.model_file import DamagedModelError
-from nbmilter.votes import Vote, VoteState, decide, standing
-
-Item = TypeVar("Item")
+from nbmilter.votes import Vote, VoteState, decide
 
 
 class Outcome(StrEnum):
@@ -36,10 +34,11 @@ class Outcome(StrEnum):
 
 
 class Trainer:
-    def __init__(self, ledger: Ledger, counts: Counts, run: int) -> None:
+    def __init__(self, ledger: Ledger, counts: Counts, run: int, last: report.Report) -> None:
         self.ledger = ledger
         self.counts = counts
         self.run = run
+        self.report = last  # what the block leaves here is written after the run
         self.changed = False  # whether there is a run to record
 
     def cast(self, ballots: Iterable[tuple[Specimen, Vote]]) -> Counter[Outcome]:
@@ -48,12 +47,12 @@ class Trainer:
         A voter casts one label for a message in one run. Repeating a vote changes nothing.
         """
         outcomes: Counter[Outcome] = Counter()
-        for batch in _batches(ballots):
+        for batch in batches(ballots):
             votes = self.ledger.votes({specimen.digest for specimen, _ in batch})
             kept = self.ledger.specimens(votes.keys())
             new_votes = []
             for specimen, vote in batch:
-                if standing(votes[specimen.digest]).get(vote.voter) is not vote.label:
+                if not _repeats(vote, votes[specimen.digest]):
                     votes[specimen.digest].append(vote)
                     new_votes.append((specimen.digest, vote))
             # The first copy of a message is the one that stays.
@@ -68,7 +67,7 @@ class Trainer:
     def forget(self, digests: Iterable[bytes]) -> Counter[Outcome]:
         """Withdraw everybody's votes on these messages."""
         outcomes: Counter[Outcome] = Counter()
-        for batch in _batches(digests):
+        for batch in batches(digests):
             self.ledger.withdraw_votes(batch)
             forgotten = self.settle(batch)[Outcome.FORGOTTEN]
             outcomes.update({Outcome.FORGOTTEN: forgotten, Outcome.UNKNOWN: len(batch) - forgotten})
@@ -77,7 +76,7 @@ class Trainer:
     def settle(self, digests: Iterable[bytes]) -> Counter[Outcome]:
         """Bring these messages' lessons into line with their votes, after the votes changed."""
         outcomes: Counter[Outcome] = Counter()
-        for batch in _batches(digests):
+        for batch in batches(digests):
             votes, specimens = self.ledger.votes(batch), self.ledger.specimens(batch)
             outcomes += self._settle(sorted(specimens.values()), votes)
             self.ledger.drop_specimens(
@@ -88,12 +87,13 @@ class Trainer:
 
     def calibrate(self) -> calibration.Calibration:
         latest = [self.ledger.latest_lessons(label, calibration.SAMPLE) for label in Label]
-        return calibration.fit(self.counts, latest[0] + latest[1])
+        return calibration.fit(self.counts, [*latest[0].values(), *latest[1].values()])
 
     def _settle(
         self, specimens: Collection[Specimen], votes: Mapping[bytes, list[Vote]]
     ) -> Counter[Outcome]:
         before = self.ledger.lessons([specimen.digest for specimen in specimens])
+        weights = self.ledger.former_weights([specimen.digest for specimen in specimens])
         dropped: list[bytes] = []
         taught: dict[bytes, Lesson] = {}
         outcomes: Counter[Outcome] = Counter()
@@ -105,7 +105,10 @@ class Trainer:
             if old:
                 self.counts.remove(old)
                 dropped.append(specimen.digest)
-            if label:
+            if label and (weight := weights.get((specimen.digest, label))):
+                taught[specimen.digest] = Lesson(label, weight, specimen.features)
+                self.counts.add(taught[specimen.digest])
+            elif label:
                 taught[specimen.digest] = self.counts.teach(label, specimen.features)
             outcomes[
                 Outcome.LEARNED if not old else Outcome.MOVED if label else Outcome.FORGOTTEN
@@ -126,21 +129,28 @@ def training(settings: Settings, kind: str, *, rebuild: bool = False) -> Iterato
             local = _local_model(settings)
             base = local if local and local.id == last.model else _offered_model(ledger, last)
             counts = base.counts if base and not rebuild else _rebuild(ledger)
-            trainer = Trainer(ledger, counts, last.id + 1)
+            trainer = Trainer(
+                ledger, counts, last.id + 1, report.read(settings.state) or report.Report()
+            )
             yield trainer
             model = base
             if trainer.changed or rebuild or not model:
-                model = model_file.seal(counts, trainer.calibrate(), trainer.run)
-                ledger.add_run(Run(trainer.run, int(time.time()), kind, model.id))
-                if settings.database:
-                    shared_model.upload(connection, model)
+                sealed = model_file.seal(counts, trainer.calibrate(), trainer.run)
+                ledger.add_run(Run(trainer.run, int(time.time()), kind, sealed.id))
+                if rebuild or not model or sealed.id != model.id:
+                    model = sealed
+                    if settings.database:
+                        shared_model.upload(connection, model)
+            figures = corrections.figures(connection, time.time())
             if model is not local:
                 # Written now, so that a full disk undoes the run, and put in place after it.
                 path = model_file.path_in(settings.state)
                 file = after_commit.enter_context(state.replacing(path))
                 model_file.write(file, model)
                 state.sync(file)
-        report.write(settings.state, report.Report(time.time()))
+        report.write(
+            settings.state, replace(trainer.report, last_run=time.time(), **figures._asdict())
+        )
 
 
 def _local_model(settings: Settings) -> Model | None:
@@ -163,6 +173,6 @@ def _rebuild(ledger: Ledger) -> Counts:
     return counts
 
 
-def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, BATCH)), [])
+def _repeats(vote: Vote, earlier: list[Vote]) -> bool:
+    own = [(each.label, each.state) for each in earlier if each.voter == vote.voter]
+    return own[-1:] == [(vote.label, vote.state)]

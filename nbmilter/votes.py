@@ -12,8 +12,22 @@ ADMINISTRATOR = "(administrator)"  # no mailbox has this name
 
 class VoteState(StrEnum):
     ACTIVE = "active"
-    HELD = "held"
+    HELD = "held"  # until the administrator releases it
+    CAPPED = "capped"  # recorded, but enough has been learned from its sender
     WITHDRAWN = "withdrawn"
+
+
+class Reason(StrEnum):
+    """Why a mailbox voted."""
+
+    REPORTED = "reported"  # the filter passed it, and it is in Junk
+    JUNKED = "junked"  # the filter gave no verdict, and it is in Junk
+    RETURNED = "returned"  # put back in Junk
+    RESCUED = "rescued"  # the filter flagged it, and it was taken out of Junk
+    UNJUNKED = "unjunked"  # the filter did not flag it, and it was taken out of Junk
+    ANSWERED = "answered"
+    FILED = "filed"  # the filter put it in Junk, and the model is bootstrapping
+    KEPT = "kept"  # read and kept, and chosen for a sample
 
 
 class Vote(NamedTuple):
@@ -23,6 +37,8 @@ class Vote(NamedTuple):
     at: int
     state: VoteState = VoteState.ACTIVE
     score: float | None = None  # what the daemon gave the message, if it saw it
+    delivered: int = 0  # tells the voter's copy from another delivery of the same text
+    vouched: bool = True  # by the administrator or by bootstrapping: no cap or trial applies
 
 
 def standing(votes: Iterable[Vote]) -> dict[str, Label]:

@@ -4,8 +4,9 @@ Methods that take digests take at most BATCH of them.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,10 +14,12 @@ import sqlalchemy as sa
 from nbmilter.bayes import Lesson
 from nbmilter.labels import Label
 from nbmilter.specimen import Specimen
-from nbmilter.store.schema import lessons, messages, runs, votes
+from nbmilter.store.schema import former_lessons, lessons, messages, runs, votes
 from nbmilter.votes import Vote, VoteState
 
 BATCH = 500
+
+Item = TypeVar("Item")
 
 _LESSONS = sa.select(lessons.c.digest, lessons.c.label, lessons.c.weight, messages.c.features).join(
     messages, messages.c.digest == lessons.c.digest
@@ -30,6 +33,16 @@ class Run(NamedTuple):
     model: str = "none"
 
 
+def vote_in(row: sa.Row[Any]) -> Vote:
+    label, state = Label(row.label), VoteState(row.state)
+    return Vote(row.voter, label, row.reason, row.at, state, row.score, row.delivered, row.vouched)
+
+
+def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, BATCH)), [])
+
+
 class Ledger:
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
@@ -37,6 +50,9 @@ class Ledger:
     def last_run(self) -> Run:
         row = self.connection.execute(sa.select(runs).order_by(runs.c.id.desc()).limit(1)).first()
         return Run(*row or ())
+
+    def runs(self) -> list[Run]:
+        return [Run(*row) for row in self.connection.execute(sa.select(runs).order_by(runs.c.id))]
 
     def add_run(self, run: Run) -> None:
         self._insert(runs, [run._asdict()])
@@ -50,18 +66,15 @@ class Ledger:
         self._insert(messages, [dict(zip(names, each, strict=True)) for each in specimens])
 
     def drop_specimens(self, digests: Collection[bytes]) -> None:
-        self.connection.execute(messages.delete().where(messages.c.digest.in_(digests)))
+        for table in (messages, former_lessons):
+            self.connection.execute(table.delete().where(table.c.digest.in_(digests)))
 
     def votes(self, digests: Collection[bytes]) -> defaultdict[bytes, list[Vote]]:
         """Each message's votes, from first to last."""
         found: defaultdict[bytes, list[Vote]] = defaultdict(list)
         query = sa.select(votes).where(votes.c.digest.in_(digests)).order_by(votes.c.run)
         for row in self.connection.execute(query):
-            found[row.digest].append(
-                Vote(
-                    row.voter, Label(row.label), row.reason, row.at, VoteState(row.state), row.score
-                )
-            )
+            found[row.digest].append(vote_in(row))
         return found
 
     def add_votes(self, cast: Collection[tuple[bytes, Vote]], run: int) -> None:
@@ -78,9 +91,9 @@ class Ledger:
     def all_lessons(self) -> Iterator[Lesson]:
         return (lesson for _, lesson in self._lessons(_LESSONS))
 
-    def latest_lessons(self, label: Label, count: int) -> list[Lesson]:
+    def latest_lessons(self, label: Label, count: int) -> dict[bytes, Lesson]:
         query = _LESSONS.where(lessons.c.label == label).order_by(lessons.c.position.desc())
-        return [lesson for _, lesson in self._lessons(query.limit(count))]
+        return dict(self._lessons(query.limit(count)))
 
     def lesson_counts(self) -> dict[Label, int]:
         query = sa.select(lessons.c.label, sa.func.count()).group_by(lessons.c.label)
@@ -97,7 +110,19 @@ class Ledger:
         self._insert(lessons, rows)
 
     def drop_lessons(self, digests: Collection[bytes]) -> None:
-        self.connection.execute(lessons.delete().where(lessons.c.digest.in_(digests)))
+        """Their weights are kept for `former_weights`."""
+        chosen, former = lessons.c.digest.in_(digests), former_lessons.c
+        is_kept = sa.exists().where(
+            former.digest == lessons.c.digest, former.label == lessons.c.label
+        )
+        weights = sa.select(*lessons.c["digest", "label", "weight"]).where(chosen, ~is_kept)
+        self.connection.execute(former_lessons.insert().from_select(list(former), weights))
+        self.connection.execute(lessons.delete().where(chosen))
+
+    def former_weights(self, digests: Collection[bytes]) -> dict[tuple[bytes, Label], int]:
+        query = sa.select(former_lessons).where(former_lessons.c.digest.in_(digests))
+        rows = self.connection.execute(query)
+        return {(digest, Label(label)): weight for digest, label, weight in rows}
 
     def _lessons(self, query: sa.Select[*tuple[Any, ...]]) -> Iterator[tuple[bytes, Lesson]]:
         for digest, label, weight, packed in self.connection.execute(

@@ -6,6 +6,7 @@ Times are seconds since the epoch.
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
@@ -57,6 +58,9 @@ votes = Table(
     Column("reason", Text, nullable=False),
     Column("at", BigInteger, nullable=False),
     Column("score", Double),  # what the daemon gave the message, if it saw it
+    Column("delivered", BigInteger, nullable=False),
+    Column("vouched", Boolean, nullable=False),
+    Index("votes_by_voter", "voter", "at"),
 )
 
 lessons = Table(
@@ -67,6 +71,32 @@ lessons = Table(
     Column("weight", Integer, nullable=False),
     Column("position", BigInteger, nullable=False),  # in the order of teaching
     Index("lessons_in_order", "label", "position"),
+)
+
+# The weight that a message had under a label it has lost. It gets the same if the label returns.
+former_lessons = Table(
+    "former_lessons",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("label", Text, primary_key=True),
+    Column("weight", Integer, nullable=False),
+)
+
+# What `retrain` has seen in each mailbox, so that it opens only what is new.
+mailboxes = Table(
+    "mailboxes",
+    metadata,
+    Column("address", LargeBinary, primary_key=True),
+    Column("at", BigInteger, nullable=False),
+    Column("memory", LargeBinary, nullable=False),
+)
+
+# The time of the last vote by a mailbox that has expired from the lessons of each label.
+horizons = Table(
+    "horizons",
+    metadata,
+    Column("label", Text, primary_key=True),
+    Column("at", BigInteger, nullable=False),
 )
 
 # The latest model, compressed, for the daemons on other hosts. Empty on SQLite.

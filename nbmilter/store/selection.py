@@ -1,0 +1,74 @@
+"""Finds and changes votes by who cast them and when, where the ledger does so by message.
+
+A change returns the digests that it touched, for the trainer to settle.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from nbmilter.labels import Label
+from nbmilter.store.ledger import vote_in
+from nbmilter.store.schema import messages, votes
+from nbmilter.votes import Vote, VoteState
+
+_LATER = votes.alias()
+_IS_SUPERSEDED = sa.exists().where(
+    _LATER.c.digest == votes.c.digest,
+    _LATER.c.voter == votes.c.voter,
+    _LATER.c.run > votes.c.run,
+    _LATER.c.state != VoteState.WITHDRAWN,
+)
+
+
+class Selection(NamedTuple):
+    """The votes that match every part that is given."""
+
+    voter: str | None = None
+    label: Label | None = None
+    state: VoteState | None = None
+    vouched: bool | None = None
+    since: int = 0
+    after_run: int = 0
+
+    def _where(self) -> sa.ColumnElement[bool]:
+        names = ("voter", "label", "state", "vouched")
+        equal = [
+            votes.c[name] == getattr(self, name)
+            for name in names
+            if getattr(self, name) is not None
+        ]
+        return sa.and_(votes.c.at >= self.since, votes.c.run > self.after_run, *equal)
+
+    def votes(self, connection: sa.Connection) -> Iterator[tuple[bytes, int, Vote]]:
+        """Each with its message's digest and its run, from first to last."""
+        query = sa.select(votes).where(self._where()).order_by(votes.c.run, votes.c.voter)
+        return ((row.digest, row.run, vote_in(row)) for row in connection.execute(query))
+
+    def origins(self, connection: sa.Connection) -> Iterator[tuple[bytes, bytes, Vote]]:
+        """Each with its message's digest and origin."""
+        query = sa.select(votes, messages.c.origin).where(self._where())
+        rows = connection.execute(query.join(messages, messages.c.digest == votes.c.digest))
+        return ((row.digest, row.origin, vote_in(row)) for row in rows)
+
+    def hold(self, connection: sa.Connection) -> list[bytes]:
+        return self._change(connection, votes.c.state == VoteState.ACTIVE, state=VoteState.HELD)
+
+    def withdraw(self, connection: sa.Connection) -> list[bytes]:
+        stands = votes.c.state != VoteState.WITHDRAWN
+        return self._change(connection, stands, state=VoteState.WITHDRAWN)
+
+    def release(self, connection: sa.Connection, run: int) -> list[bytes]:
+        """Held votes become votes of this run, unless their voter has changed their mind since."""
+        held = votes.c.state == VoteState.HELD
+        stale = self._change(connection, held & _IS_SUPERSEDED, state=VoteState.WITHDRAWN)
+        return stale + self._change(connection, held, state=VoteState.ACTIVE, vouched=True, run=run)
+
+    def _change(
+        self, connection: sa.Connection, among: sa.ColumnElement[bool], **values: Any
+    ) -> list[bytes]:
+        chosen = sa.and_(self._where(), among)
+        digests = list(connection.scalars(sa.select(votes.c.digest).where(chosen)))
+        connection.execute(votes.update().where(chosen).values(values))
+        return digests
