@@ -7,7 +7,12 @@ from nbmilter.mail.message import ADDED_IF_MISSING, Message
 from nbmilter.mail.stamp import Stamp
 from nbmilter.model import Model
 
-GTUBE_SCORE = 1000.0
+# What can overrule the model, and the verdict, score and probability that it then gives.
+_RULES = {
+    "gtube": (Verdict.SPAM, 1000.0, 1.0),
+    "block": (Verdict.SPAM, 1000.0, 1.0),
+    "allow": (Verdict.HAM, -1000.0, 0.0),
+}
 
 
 class Scanner:
@@ -23,13 +28,16 @@ class Scanner:
         needed = max(self.settings.minimum_lessons.tag, 1)
         return {label: max(needed - held, 0) for label, held in self.model.counts.lessons.items()}
 
-    def judge(self, message: Message, threshold: float | None = None) -> Stamp:
-        """`threshold` is the score of spam, where it is not the site's."""
+    def judge(self, message: Message, threshold: float | None = None, listing: str = "") -> Stamp:
+        """`threshold` is the score of spam, where it is not the site's.
+
+        `listing` is `allow` or `block` for mail on such a list.
+        """
         if threshold is None:
             threshold = self.settings.thresholds.spam
-        model, rule = self.model, ""
-        if message.is_gtube:
-            verdict, score, probability, rule = Verdict.SPAM, GTUBE_SCORE, 1.0, "gtube"
+        model, rule = self.model, "gtube" if message.is_gtube else listing
+        if rule:
+            verdict, score, probability = _RULES[rule]
         elif self.is_trained:
             score = model.calibration.score(model.counts.margin(features.extract(message)))
             probability = model.calibration.probability(score)

@@ -11,7 +11,7 @@ from importlib import import_module
 from io import BufferedReader, FileIO
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple
 
 from nbmilter.errors import Error
 from nbmilter.mail.excerpt import Excerpt, Raw
@@ -74,7 +74,7 @@ def read(path: str) -> Iterator[Mail]:
         raise UnreadableError(error.strerror or str(error)) from None
 
 
-def read_file(file: BufferedReader, source: str, *, split: bool = False) -> Iterator[Mail]:
+def read_file(file: "BufferedReader[Any]", source: str, *, split: bool = False) -> Iterator[Mail]:
     """The message in an open file, or with `split` each message if the file is an mbox."""
     chunks = _chunks(file)
     first = next(chunks, b"").removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
@@ -101,7 +101,7 @@ def gather(chunks: Iterable[bytes], source: str) -> Mail:
     return Mail(source, excerpt.close(), body.close())
 
 
-def _chunks(file: BufferedReader) -> Iterator[bytes]:
+def _chunks(file: "BufferedReader[Any]") -> Iterator[bytes]:
     start = file.peek(16)
     if not start.startswith(_MAGIC):
         return iter(lambda: file.read(_CHUNK), b"")
@@ -111,13 +111,13 @@ def _chunks(file: BufferedReader) -> Iterator[bytes]:
     return _expand(file, _DECOMPRESSORS[magic])
 
 
-def _expand(file: BufferedReader, library: str) -> Iterator[bytes]:
+def _expand(file: BinaryIO, library: str) -> Iterator[bytes]:
     import lzma
     import zlib
 
     damage = (OSError, EOFError, zlib.error, lzma.LZMAError, import_module(_ZSTD).ZstdError)
     try:
-        with cast(BufferedReader, import_module(library).open(file)) as expanded:
+        with import_module(library).open(file) as expanded:
             while chunk := expanded.read(_CHUNK):
                 packed = file.tell() if file.seekable() else FREE_EXPANSION
                 if expanded.tell() > FREE_EXPANSION + MAX_EXPANSION * packed:

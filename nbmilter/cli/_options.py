@@ -8,8 +8,10 @@ from typing import Any
 import click
 
 from nbmilter.config.load import load
+from nbmilter.config.values import Address
 
 MAIL_PATH = click.Path(exists=True, readable=False, allow_dash=True)
+SOCKET = click.types.FuncParamType(Address)
 
 config_option = click.option(
     "--config",

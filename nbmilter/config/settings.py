@@ -78,7 +78,7 @@ class Socket(Section, frozen=True):
 
 
 class Connections(Section, frozen=True):
-    limit: Count = 2000
+    limit: Count = 2500
     idle_seconds: Count = 3600
 
 

@@ -10,6 +10,7 @@ the second line. A file that fails it is an error, and never an empty model.
 """
 
 import mmap
+import os
 import re
 import time
 from pathlib import Path
@@ -55,13 +56,17 @@ def load(state: Path) -> Model:
     path = path_in(state)
     try:
         with path.open("rb") as file:
-            return decode(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), path)
+            return read(file, path)
     except FileNotFoundError:
         return Model(Counts())
     except OSError as error:
         raise Error(f"cannot read the model {path}: {error.strerror}") from None
-    except ValueError:  # nothing to map
-        raise DamagedModelError(path) from None
+
+
+def read(file: BinaryIO, origin: object) -> Model:
+    if not os.fstat(file.fileno()).st_size:  # nothing to map
+        raise DamagedModelError(origin)
+    return decode(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), origin)
 
 
 def decode(content: bytearray | mmap.mmap, origin: object) -> Model:

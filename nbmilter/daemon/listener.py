@@ -1,0 +1,49 @@
+"""The socket that the mail server connects to."""
+
+import errno
+import shutil
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nbmilter.config.settings import Settings
+from nbmilter.daemon import systemd
+from nbmilter.errors import Error
+
+
+@contextmanager
+def listening(settings: Settings) -> Iterator[socket.socket]:
+    """The socket that systemd passed, or else a new one at `listen`."""
+    passed = systemd.passed_socket()
+    try:
+        listener = passed or (_unix if settings.listen.path else _tcp)(settings)
+    except (OSError, LookupError) as error:
+        raise Error(f"cannot listen on {settings.listen}: {error}") from None
+    with listener:
+        if listener.family != socket.AF_UNIX:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+        yield listener
+
+
+def _tcp(settings: Settings) -> socket.socket:
+    host, port = settings.listen.host, settings.listen.port
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server(
+        (host, port), family=family, backlog=socket.SOMAXCONN, dualstack_ipv6=host == "::"
+    )
+
+
+def _unix(settings: Settings) -> socket.socket:
+    path = Path(settings.listen.path)
+    if path.is_socket():
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(str(path)) == errno.ECONNREFUSED:  # nobody has it any more
+                path.unlink()
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    path.chmod(settings.socket.mode)
+    if settings.socket.group:
+        shutil.chown(path, group=settings.socket.group)
+    listener.listen(socket.SOMAXCONN)
+    return listener

@@ -1,0 +1,166 @@
+"""The daemon's first process. It serves no mail, and keeps the workers supplied and running.
+
+A configuration or a model that cannot be read leaves the one before it in force.
+"""
+
+import gc
+import resource
+import signal
+import socket
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from nbmilter import __version__, logs, metrics
+from nbmilter.config.load import load
+from nbmilter.config.settings import Settings
+from nbmilter.daemon import systemd, worker
+from nbmilter.daemon.crew import Crew
+from nbmilter.daemon.listener import listening
+from nbmilter.daemon.snapshot import Snapshot
+from nbmilter.errors import Error
+from nbmilter.labels import Label
+from nbmilter.logs import log
+from nbmilter.scanner import Scanner
+from nbmilter.store import model_file, report
+
+if TYPE_CHECKING:
+    from wsgiref.simple_server import WSGIServer
+
+    from nbmilter.daemon.follower import Follower
+
+NEED_A_RESTART = ("state", "database", "listen", "socket", "engine", "workers", "metrics")
+
+
+def serve(config: Path | None) -> None:
+    signals: set[int] = set()
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: signals.add(received))
+    settings = load(config)
+    logs.use(settings.log.format)
+    worker.engine_named(settings.engine)
+    with suppress(OSError, ValueError):
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with listening(settings) as listener, tempfile.TemporaryDirectory(prefix="nbmilter-") as folder:
+        Supervisor(config, settings, listener, metrics.Meters(folder)).run(signals)
+
+
+class Supervisor:
+    def __init__(
+        self,
+        config: Path | None,
+        settings: Settings,
+        listener: socket.socket,
+        meters: metrics.Meters,
+    ) -> None:
+        self._config = config
+        self._listener = listener
+        self._meters = meters
+        self._snapshot = Snapshot(settings)
+        self._crew = Crew(self._work, self._snapshot, meters)
+        self._file_seen: object = "nothing yet"
+        self._id_on_disk: str | None = None
+        self._exporter: WSGIServer | None = None
+        self._follower: Follower | None = None
+
+    def run(self, signals: set[int]) -> None:
+        settings = self._snapshot.settings
+        self._watch_model()
+        gc.freeze()  # so that collections in the workers leave shared pages alone
+        self._crew.fill(settings.workers)
+        self._start_threads(settings)
+        is_ready = False
+        while signals.isdisjoint((signal.SIGTERM, signal.SIGINT)):
+            self._crew.tick()
+            if signal.SIGHUP in signals:
+                signals.remove(signal.SIGHUP)
+                self._reload()
+            self._watch_model()
+            if not is_ready and (is_ready := self._crew.is_ready):
+                log("info", "ready", version=__version__, listen=str(settings.listen))
+                systemd.notify("READY=1")
+            self._crew.fill(settings.workers)
+            systemd.notify("WATCHDOG=1")
+        self._stop()
+
+    def _work(self, channel: socket.socket) -> None:
+        if self._exporter:
+            self._exporter.socket.close()
+        worker.run(self._listener, channel, self._meters)
+
+    def _start_threads(self, settings: Settings) -> None:
+        if settings.database:
+            from nbmilter.daemon.follower import Follower
+
+            model = self._snapshot.model
+            synced = (model and model.published) or time.time()
+            self._follower = Follower(settings, lambda: self._id_on_disk, self._meters, synced)
+            self._follower.start()
+        if address := settings.metrics.listen:
+            try:
+                self._exporter = metrics.serve(address, self._standing)
+            except OSError as error:  # mail matters more
+                log("error", "no metrics", listen=str(address), reason=str(error))
+
+    def _watch_model(self) -> None:
+        seen = None
+        with suppress(OSError):
+            status = model_file.path_in(self._snapshot.settings.state).stat()
+            seen = status.st_ino, status.st_size, status.st_ctime_ns
+        if seen == self._file_seen:
+            return
+        self._file_seen = seen
+        try:
+            model = self._snapshot.read_model()
+        except Error as error:
+            self._id_on_disk = None
+            self._meters.errors["model"].inc()
+            log("error", "model not loaded", reason=str(error))
+            return
+        self._id_on_disk = model.id
+        self._crew.tell()
+        ham, spam = (model.counts.lessons[label] for label in Label)
+        log("info", "model loaded", id=model.id, ham=ham, spam=spam)
+
+    def _reload(self) -> None:
+        old = self._snapshot.settings
+        try:
+            new = load(self._config)
+        except (Error, OSError) as error:
+            self._meters.errors["config"].inc()
+            log("error", "configuration not reloaded", reason=str(error))
+            return
+        kept = {k: getattr(old, k) for k in NEED_A_RESTART if getattr(old, k) != getattr(new, k)}
+        self._snapshot.settings = replace(new, **kept)
+        self._crew.tell()
+        logs.use(new.log.format)
+        log("info", "configuration reloaded")
+        if kept:
+            log("warning", "restart needed", settings=",".join(kept))
+        if self._id_on_disk is None:  # whatever kept us from reading it may have been put right
+            self._file_seen = "nothing yet"
+
+    def _stop(self) -> None:
+        systemd.notify("STOPPING=1")
+        log("info", "stopping")
+        self._listener.close()
+        self._crew.dismiss()
+        while len(self._crew):
+            self._crew.tick()
+            systemd.notify("WATCHDOG=1")
+
+    def _standing(self) -> metrics.Standing:
+        settings, model = self._snapshot.settings, self._snapshot.model
+        return metrics.Standing(
+            model.id if model else "unreadable",
+            model.published if model else 0,
+            model.counts.lessons if model else {},
+            bool(model and Scanner(settings, model).is_trained),
+            self._follower.synced if self._follower else None,
+            report.read(settings.state),
+        )

@@ -1,0 +1,20 @@
+"""systemd's two small protocols, sd_notify(3) and sd_listen_fds(3). Without it they do nothing."""
+
+import os
+import socket
+from contextlib import suppress
+
+_FIRST_PASSED = 3
+
+
+def notify(state: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        address = f"\0{address[1:]}" if address[0] == "@" else address
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.sendto(state.encode(), socket.MSG_DONTWAIT, address)
+
+
+def passed_socket() -> socket.socket | None:
+    if os.environ.get("LISTEN_PID") == str(os.getpid()) and int(os.environ.get("LISTEN_FDS", 0)):
+        return socket.socket(fileno=_FIRST_PASSED)
+    return None

@@ -1,0 +1,69 @@
+"""One process that serves mail.
+
+Its channel to the supervisor brings new rules in and carries a heartbeat out. When the supervisor
+hangs up, or dies, the worker finishes its messages and ends.
+"""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Protocol, cast
+
+import uvloop
+
+from nbmilter import logs
+from nbmilter.daemon import snapshot
+from nbmilter.errors import Error
+from nbmilter.metrics import Meters
+from nbmilter.milter.service import Service
+
+_BEAT_SECONDS = 0.5
+
+
+class Engine(Protocol):
+    async def serve(self, listener: socket.socket, stop: asyncio.Event) -> None: ...
+
+
+def engine_named(name: str) -> Callable[[Service], Engine]:
+    try:
+        return cast(Callable[[Service], Engine], import_module(f"nbmilter.milter.{name}").Engine)
+    except ImportError:
+        raise Error(
+            "engine: libmilter needs pymilter. Install gcc, python3-dev and libmilter-dev, "
+            "then pip install '.[libmilter]'"
+        ) from None
+
+
+def run(listener: socket.socket, channel: socket.socket, meters: Meters) -> None:
+    for number in (signal.SIGHUP, signal.SIGINT):  # these are the supervisor's to act on
+        signal.signal(number, signal.SIG_IGN)
+    if rules := snapshot.receive(channel):
+        service = Service(rules, meters)
+        del rules  # or the first model would stay in memory for good
+        uvloop.run(_serve(listener, channel, service))
+
+
+async def _serve(listener: socket.socket, channel: socket.socket, service: Service) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+
+    def take_news() -> None:
+        with suppress(ConnectionError):
+            if rules := snapshot.receive(channel):
+                service.rules = rules
+                logs.use(rules.settings.log.format)
+                return
+        loop.remove_reader(channel)
+        stop.set()
+
+    def beat() -> None:
+        with suppress(OSError):
+            channel.send(b".")
+        loop.call_later(_BEAT_SECONDS, beat)
+
+    loop.add_reader(channel, take_news)
+    loop.add_signal_handler(signal.SIGTERM, stop.set)
+    beat()
+    await engine_named(service.rules.settings.engine)(service).serve(listener, stop)

@@ -1,0 +1,42 @@
+"""The daemon's log: one line for each event, on standard error, as text or JSON.
+
+A value cannot break its line, and a log that cannot be written stops no mail. The standard
+library's logging would add a tenth to the cost of a message.
+"""
+
+import json
+import os
+import re
+import time
+from contextlib import suppress
+from functools import lru_cache
+from typing import Literal
+
+_BARE = re.compile(r"[!#-<>-~]+")  # printable ASCII but for the space, " and =
+
+_as_json = False
+
+
+def use(style: Literal["text", "json"]) -> None:
+    global _as_json
+    _as_json = style == "json"
+
+
+def log(level: Literal["info", "warning", "error"], event: str, /, **facts: str | float) -> None:
+    now = _clock(int(time.time()))
+    if _as_json:
+        line = json.dumps({"time": now, "level": level, "event": event, **facts})
+    else:
+        pairs = [f" {key}={_quoted(fact)}" for key, fact in facts.items()]
+        line = f"{now} {level} {event}{''.join(pairs)}"
+    with suppress(OSError):
+        os.write(2, f"{line}\n".encode())
+
+
+def _quoted(fact: str | float) -> str | float:
+    return json.dumps(fact) if isinstance(fact, str) and not _BARE.fullmatch(fact) else fact
+
+
+@lru_cache(1)
+def _clock(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))

@@ -1,0 +1,114 @@
+"""The built-in engine: asyncio moves the bytes of each connection's `Conversation`.
+
+A connection that misbehaves is closed alone, and the mail server goes on without the filter.
+"""
+
+import asyncio
+import socket
+import time
+from typing import cast
+
+from nbmilter.milter.conversation import Conversation
+from nbmilter.milter.service import Service
+from nbmilter.milter.wire import ProtocolError
+
+DRAIN_SECONDS = 20
+STALL_SECONDS = 30  # before negotiation, or in the middle of a packet
+MEMORY_BYTES = 512 << 20  # for all of a worker's messages in progress
+
+_MOST_HELD = 2 << 20  # by one connection, since an excerpt drops the rest
+_LULL_SECONDS = 0.5  # a connection this quiet between messages is not waited for
+
+
+class Engine:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.connections: set[_Connection] = set()
+        self.held = 0
+
+    async def serve(self, listener: socket.socket, stop: asyncio.Event) -> None:
+        """Until `stop`, and then until the messages in progress have finished."""
+        is_tcp = listener.family != socket.AF_UNIX
+        server = await asyncio.get_running_loop().create_server(
+            lambda: _Connection(self, is_tcp), sock=listener, backlog=socket.SOMAXCONN
+        )
+        while not stop.is_set():
+            await asyncio.sleep(0.25)
+            self._close_the_silent()
+            self.service.meters.connections.set(len(self.connections))
+        server.close()
+        deadline = time.monotonic() + DRAIN_SECONDS
+        while await asyncio.sleep(0.05, self.connections) and time.monotonic() < deadline:
+            for connection in list(self.connections):
+                if not connection.talk.in_message and connection.silence > _LULL_SECONDS:
+                    connection.transport.close()
+
+    def _close_the_silent(self) -> None:
+        idle_seconds = self.service.rules.settings.connections.idle_seconds
+        for connection in list(self.connections):
+            limit = STALL_SECONDS if connection.talk.is_owed_bytes else idle_seconds
+            if connection.silence > min(limit, idle_seconds):
+                connection.drop("protocol", "it went silent")
+
+
+class _Connection(asyncio.Protocol):
+    def __init__(self, engine: Engine, is_tcp: bool) -> None:
+        self._engine = engine
+        self._is_tcp = is_tcp
+        self._heard = time.monotonic()
+        self._held = 0
+        self.talk = Conversation(engine.service.session(), engine.service.record)
+
+    @property
+    def silence(self) -> float:
+        return time.monotonic() - self._heard
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        engine = self._engine
+        if len(engine.connections) >= engine.service.rules.settings.connections.limit:
+            self.drop("refused", "connections.limit is reached")
+        else:
+            engine.connections.add(self)
+
+    def data_received(self, data: bytes) -> None:
+        self._heard = time.monotonic()
+        try:
+            answer = self.talk.receive(data)
+        except ProtocolError as error:
+            self.drop("protocol", str(error))
+            return
+        if answer:
+            self.transport.write(answer)
+        if self.talk.is_over:
+            self.transport.close()
+        elif not answer:
+            self._await_more(len(data))
+        elif not self.talk.in_message:
+            self._hold(0)
+
+    def _await_more(self, received: int) -> None:
+        if self._is_tcp:  # the server holds its next packet back for up to 40 ms, until our ACK
+            connection = self.transport.get_extra_info("socket")
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        self._hold(min(self._held + received, _MOST_HELD))
+        if self._engine.held > MEMORY_BYTES:
+            self.drop("refused", "the messages in progress fill the memory set aside for them")
+
+    def _hold(self, size: int) -> None:
+        self._engine.held += size - self._held
+        self._held = size
+
+    def pause_writing(self) -> None:
+        self.transport.pause_reading()  # or a client that never reads would fill our memory
+
+    def resume_writing(self) -> None:
+        self.transport.resume_reading()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._hold(0)
+        self._engine.connections.discard(self)
+
+    def drop(self, kind: str, reason: str) -> None:
+        self._engine.service.closed_early(kind, reason)
+        self.transport.abort()

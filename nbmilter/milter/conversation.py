@@ -1,0 +1,145 @@
+"""The filter's side of the milter protocol: bytes in, bytes out, and no I/O.
+
+The result is the same however the input is cut up. Bad input raises ProtocolError.
+"""
+
+import struct
+from collections.abc import Callable
+from functools import lru_cache
+
+from nbmilter.milter import wire
+from nbmilter.milter.ruling import Action
+from nbmilter.milter.session import Outcome, Session
+from nbmilter.milter.wire import LENGTH, Ability, ProtocolError, packet, strings
+
+_CONTINUE = packet(b"c")
+_AT_THE_TOP = LENGTH.pack(0)
+_HEAD = struct.Struct(">Ic")
+
+
+class Conversation:
+    def __init__(self, session: Session, record: Callable[[Outcome], None]) -> None:
+        self._session = session
+        self._record = record
+        self._partial = bytearray()
+        self._awaited = 0
+        self._replies: dict[bytes, bytes] = {}  # by step, once they are negotiated
+        self._abilities = 0
+        self._queue_id = ""
+        self._is_authenticated = False
+        self.in_message = False
+        self.is_over = False
+
+    @property
+    def is_owed_bytes(self) -> bool:
+        """Whether a working mail server would be about to send more."""
+        return bool(self._partial) or not self._replies
+
+    def receive(self, data: bytes) -> bytes:
+        if self._partial:
+            self._partial += data
+            if len(self._partial) < self._awaited:
+                return b""
+            data = bytes(self._partial)
+            self._partial.clear()
+        answer, start, size = b"", 0, len(data)
+        self._awaited = _HEAD.size
+        try:
+            while size - start >= _HEAD.size and not self.is_over:
+                length, command = _HEAD.unpack_from(data, start)
+                if not 0 < length <= wire.MAX_PACKET:
+                    raise ProtocolError(f"a packet of {length} bytes")
+                if (end := start + 4 + length) > size:
+                    self._awaited = 4 + length
+                    break
+                answer += self._handle(command, data[start + 5 : end])
+                start = end
+        except (ValueError, IndexError, struct.error):
+            raise ProtocolError(f"a malformed {command!r} packet") from None
+        self._partial += data[start:]
+        return answer
+
+    def _handle(self, command: bytes, data: bytes) -> bytes:
+        if command == b"O":
+            return self._negotiate(data)
+        if not self._replies:
+            raise ProtocolError("no negotiation; is this a mail server?")
+        match command:
+            case b"L":
+                name, value, _ = data.split(b"\0", 2)
+                self._session.header(name, value)
+            case b"D":
+                self._read_macros(data)
+            case b"B":
+                self._session.body(data)
+            case b"C":
+                self._connect(data)
+            case b"M":
+                self.in_message = True
+                sender = data[: data.index(0)]
+                self._session.mail(sender, is_authenticated=self._is_authenticated)
+            case b"R":
+                self._session.recipient(data[: data.index(0)])
+            case b"E":
+                return self._end(data)
+            case b"A" | b"K":  # abort the message, or the whole SMTP session
+                self._session.abort()
+                self._forget_message()
+            case b"Q":
+                self.is_over = True
+            case _ if command not in wire.STEPS:
+                raise ProtocolError(f"an unknown command {command!r}")
+        return self._replies.get(command, b"")
+
+    def _negotiate(self, offer: bytes) -> bytes:
+        answer, self._abilities, self._replies = _agree(*wire.OPTIONS.unpack_from(offer))
+        return answer
+
+    def _read_macros(self, data: bytes) -> None:
+        if data[:1] in b"MTE":
+            items = data[1:].split(b"\0")
+            macros = dict(zip(items[::2], items[1::2], strict=False))
+            if queue_id := macros.get(b"i") or macros.get(b"{i}"):
+                self._queue_id = queue_id[:64].decode(errors="replace")
+            if data[:1] == b"M":
+                self._is_authenticated = bool(macros.get(b"{auth_authen}"))
+
+    def _connect(self, data: bytes) -> None:
+        rest = data[data.index(0) + 1 :]  # after the host name: family, port and address
+        address = rest[3:100].rstrip(b"\0").decode(errors="replace")
+        self._session.connect(address, int.from_bytes(rest[1:3]), is_unix=rest[0] == ord("L"))
+
+    def _end(self, last_chunk: bytes) -> bytes:
+        self._session.body(last_chunk)
+        outcome = self._session.end(self._queue_id)
+        self._forget_message()
+        self._record(outcome)
+        return _answer(outcome, self._abilities)
+
+    def _forget_message(self) -> None:
+        self.in_message, self._queue_id, self._is_authenticated = False, "", False
+
+
+@lru_cache(8)
+def _agree(version: int, abilities: int, steps: int) -> tuple[bytes, int, dict[bytes, bytes]]:
+    """The answer to an offer, the abilities agreed, and the reply that each step is owed."""
+    if version < 2 or ~abilities & int(Ability.ADD_HEADERS | Ability.CHANGE_HEADERS):
+        raise ProtocolError("the mail server does not let filters change headers")
+    abilities, steps = abilities & wire.ABILITIES, steps & wire.WANTED_STEPS
+    options = wire.OPTIONS.pack(min(version, wire.VERSION), abilities, steps)
+    if abilities & Ability.CHOOSE_MACROS:
+        options += b"".join(LENGTH.pack(at) + strings(names) for at, names in wire.MACROS.items())
+    replies = {step: b"" if steps & mute else _CONTINUE for step, (_, mute) in wire.STEPS.items()}
+    return packet(b"O", options), abilities, replies
+
+
+def _answer(outcome: Outcome, abilities: int) -> bytes:
+    ruling = outcome.ruling
+    packets = [packet(b"m", LENGTH.pack(at) + strings(name, "")) for name, at in outcome.removals]
+    packets += [packet(b"i", _AT_THE_TOP + strings(*header)) for header in reversed(ruling.add)]
+    if ruling.action is Action.REJECT:
+        packets.append(packet(b"y", strings(f"550 5.7.1 {wire.smtp_text(ruling.reason)}")))
+        return b"".join(packets)
+    if ruling.action is Action.QUARANTINE and abilities & Ability.QUARANTINE:
+        packets.append(packet(b"q", strings(ruling.reason)))
+    return b"".join(packets) + _CONTINUE

@@ -1,0 +1,128 @@
+"""The libmilter engine: pymilter's callbacks drive each connection's `Session`.
+
+It uses pymilter's low-level module, where macros can be chosen. libmilter calls back from threads
+of its own, and cannot drain: sessions in progress end when the worker does.
+"""
+
+import asyncio
+import socket
+import threading
+from typing import Any
+
+import milter
+
+from nbmilter.milter import wire
+from nbmilter.milter.ruling import Action
+from nbmilter.milter.service import Service
+from nbmilter.milter.session import Session
+
+Context = Any  # pymilter has no types
+
+
+class Engine:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    async def serve(self, listener: socket.socket, stop: asyncio.Event) -> None:
+        listener.setblocking(True)
+        milter.setconn(f"fd:{listener.fileno()}")
+        milter.setbacklog(socket.SOMAXCONN)
+        milter.set_flags(wire.ABILITIES)
+        milter.set_exception_policy(milter.CONTINUE)  # any other hangs a step that has no reply
+        milter.set_connect_callback(_connect)
+        milter.set_envfrom_callback(_mail)
+        milter.set_envrcpt_callback(_recipient)
+        milter.set_header_callback(_header)
+        milter.set_body_callback(_body)
+        milter.set_eom_callback(self._end)
+        milter.set_abort_callback(_abort)
+        milter.set_close_callback(self._close)
+        milter.register("nbmilter", negotiate=self._negotiate, data=lambda _: milter.CONTINUE)
+        # On the main thread, libmilter would take over the signals.
+        library = threading.Thread(target=milter.main, daemon=True)
+        library.start()
+        while library.is_alive() and not stop.is_set():
+            await asyncio.sleep(0.25)
+
+    def _negotiate(self, context: Context, options: list[int]) -> int:
+        abilities, steps = options[0] & wire.ABILITIES, options[1] & wire.WANTED_STEPS
+        options[:] = abilities, steps, 0, 0
+        if abilities & wire.Ability.CHOOSE_MACROS:
+            for stage, names in wire.MACROS.items():
+                context.setsymlist(stage, names)
+        replies = {
+            step: milter.NOREPLY if steps & mute else milter.CONTINUE
+            for step, (_, mute) in wire.STEPS.items()
+        }
+        context.setpriv((self._service.session(), replies))
+        self._service.meters.connections.inc()
+        return int(milter.CONTINUE)
+
+    def _end(self, context: Context) -> int:
+        outcome = context.getpriv()[0].end(_macro(context, "i"))
+        ruling = outcome.ruling
+        self._service.record(outcome)
+        for name, index in outcome.removals:
+            context.chgheader(name, index, None)
+        for name, value in reversed(ruling.add):
+            context.addheader(name, value, 0)
+        if ruling.action is Action.REJECT:
+            context.setreply("550", "5.7.1", wire.smtp_text(ruling.reason))
+            return int(milter.REJECT)
+        if ruling.action is Action.QUARANTINE:
+            context.quarantine(ruling.reason)
+        return int(milter.CONTINUE)
+
+    def _close(self, context: Context) -> int:
+        if context.getpriv():
+            self._service.meters.connections.dec()
+        return int(milter.CONTINUE)
+
+
+def _state(context: Context) -> tuple[Session, dict[bytes, int]]:
+    """The connection's session, and the reply that each step is owed."""
+    state: tuple[Session, dict[bytes, int]] = context.getpriv()
+    return state
+
+
+def _connect(context: Context, _name: str, family: int, peer: Any) -> int:
+    session, replies = _state(context)
+    address, port = peer[:2] if isinstance(peer, tuple) else ("", 0)
+    session.connect(address, port, is_unix=family == socket.AF_UNIX)
+    return replies[b"C"]
+
+
+def _mail(context: Context, sender: bytes, *_options: bytes) -> int:
+    session, replies = _state(context)
+    session.mail(sender, is_authenticated=bool(_macro(context, "{auth_authen}")))
+    return replies[b"M"]
+
+
+def _recipient(context: Context, address: bytes, *_options: bytes) -> int:
+    session, replies = _state(context)
+    session.recipient(address)
+    return replies[b"R"]
+
+
+def _header(context: Context, name: str, value: bytes) -> int:
+    session, replies = _state(context)
+    session.header(name.encode(), value)
+    return replies[b"L"]
+
+
+def _body(context: Context, chunk: bytes) -> int:
+    session, replies = _state(context)
+    session.body(chunk)
+    return replies[b"B"]
+
+
+def _abort(context: Context) -> int:
+    _state(context)[0].abort()
+    return int(milter.CONTINUE)
+
+
+def _macro(context: Context, name: str) -> str:
+    try:
+        return context.getsymval(name) or ""
+    except UnicodeDecodeError as error:
+        return error.object.decode(errors="replace")

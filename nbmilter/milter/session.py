@@ -1,0 +1,99 @@
+"""One connection from the mail server: events go in, and a ruling on each message comes out.
+
+No I/O happens here. A connection carries any number of messages, and any of them can be aborted.
+Whatever a message holds, it gets a ruling, and a failure never refuses it.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from ipaddress import IPv6Address, ip_address
+from typing import NamedTuple
+
+from nbmilter.mail import stamp
+from nbmilter.mail.excerpt import Excerpt
+from nbmilter.mail.message import parse
+from nbmilter.milter.ruling import SPAM_HEADERS, Rules, Ruling
+from nbmilter.policy import IP, Envelope
+
+MAX_RECIPIENTS = 50_000
+
+_VERDICT_HEADERS = {name.lower().encode(): name for name in (stamp.HEADER, *SPAM_HEADERS.values())}
+
+
+class Outcome(NamedTuple):
+    queue_id: str
+    ruling: Ruling
+    removals: list[tuple[str, int]]  # each header by its index among its name, highest first
+    seconds: float
+    failure: Exception | None
+
+
+class Session:
+    def __init__(self, rules: Callable[[], Rules]) -> None:
+        """`rules` gives those in force, which can change between any two events."""
+        self._rules = rules
+        self._client: IP | None = None
+        self._is_local = self._in_body = False
+        self.abort()
+
+    def connect(self, address: str, port: int, *, is_unix: bool = False) -> None:
+        self._client = _ip(address)
+        # This is how Postfix presents its sendmail command.
+        self._is_local = is_unix or (not port and bool(self._client and self._client.is_loopback))
+        self.abort()
+
+    def mail(self, sender: bytes, *, is_authenticated: bool) -> None:
+        self.abort()
+        self._envelope.sender = sender.decode(errors="replace")
+        self._envelope.is_authenticated = is_authenticated
+
+    def recipient(self, address: bytes) -> None:
+        if len(self._envelope.recipients) < MAX_RECIPIENTS:
+            self._envelope.recipients.append(address[:320].decode(errors="replace"))
+
+    def header(self, name: bytes, value: bytes) -> None:
+        # Counted here and not in the excerpt, so that no limit saves a forged one.
+        if forged := _VERDICT_HEADERS.get(name.lower().rstrip()):
+            self._forged[forged] = self._forged.get(forged, 0) + 1
+        self._excerpt.feed(b"%s: %s\n" % (name, value))
+
+    def body(self, chunk: bytes) -> None:
+        if not self._in_body:
+            self._in_body = True
+            self._excerpt.feed(b"\n")
+        self._excerpt.feed(chunk)
+
+    def end(self, queue_id: str) -> Outcome:
+        started, rules, failure = time.perf_counter(), self._rules(), None
+        try:
+            if reason := rules.policy.exemption(self._envelope):
+                ruling = rules.exempt(reason)
+            else:
+                self.body(b"")
+                ruling = rules.rule(self._envelope, parse(self._excerpt.close()))
+        except Exception as error:  # noqa: BLE001 - the boundary around one message
+            ruling, failure = rules.failed(), error
+        removals = [
+            (name, index)
+            for name, count in self._forged.items()
+            if name in ruling.remove
+            for index in range(count, 0, -1)
+        ]
+        self.abort()
+        return Outcome(queue_id, ruling, removals, time.perf_counter() - started, failure)
+
+    def abort(self) -> None:
+        self._envelope = Envelope(self._client, self._is_local)
+        self._excerpt = Excerpt()
+        self._forged: dict[str, int] = {}
+        self._in_body = False
+
+
+@lru_cache(1024)
+def _ip(text: str) -> IP | None:
+    with suppress(ValueError):
+        address = ip_address(text.removeprefix("IPv6:"))
+        return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+    return None

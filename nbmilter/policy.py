@@ -1,0 +1,100 @@
+"""What the site's settings say about one delivery, apart from the model's score.
+
+Where the rules disagree, the one that is kinder to the message wins.
+"""
+
+import math
+from dataclasses import dataclass, field
+from email.utils import getaddresses
+from ipaddress import IPv4Address, IPv6Address
+
+from msgspec import UNSET
+
+from nbmilter.config.settings import Settings
+from nbmilter.config.values import Network
+from nbmilter.mail.authentication import proven_domains
+from nbmilter.mail.message import Message
+
+IP = IPv4Address | IPv6Address
+
+_ALWAYS_REACHABLE = ("postmaster", "abuse")
+
+
+@dataclass(slots=True)
+class Envelope:
+    client: IP | None = None
+    is_local: bool = False  # from the sendmail command
+    is_authenticated: bool = False
+    sender: str = ""
+    recipients: list[str] = field(default_factory=list)
+
+
+class Policy:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._recipients = {_key(name): own for name, own in settings.recipients.items()}
+        self._allowed = set(map(_key, settings.allow.senders))
+        self._allowed_unproven = set(map(_key, settings.allow.unauthenticated_senders))
+        self._blocked = set(map(_key, settings.block.senders))
+
+    def exemption(self, envelope: Envelope) -> str:
+        """Why this mail gets no verdict, or nothing."""
+        if envelope.is_authenticated:
+            return "authenticated"
+        if envelope.is_local:
+            return "local"
+        return "trusted_network" if _within(envelope, self._settings.trusted_networks) else ""
+
+    def thresholds(self, envelope: Envelope) -> tuple[float, float]:
+        """The scores at which all of the recipients would call it spam, and would reject it."""
+        spam, reject = zip(*map(self._thresholds_of, envelope.recipients or [""]), strict=True)
+        return max(spam), max(*reject, *spam)
+
+    def listing(self, envelope: Envelope, message: Message) -> str:
+        """`allow`, `block` or nothing."""
+        allow, block = self._settings.allow, self._settings.block
+        authors = []
+        if self._allowed or self._allowed_unproven or self._blocked:
+            lines = [line[:1000] for line in message.headers.get("from", ())[:2]]
+            authors = [address.lower() for _, address in getaddresses(lines)]
+        if _within(envelope, allow.networks) or self._is_allowed(authors, message):
+            return "allow"
+        if _within(envelope, block.networks):
+            return "block"
+        senders = [envelope.sender, *authors] if self._blocked else []
+        return "block" if any(self._blocked.intersection(_keys(s)) for s in senders) else ""
+
+    def _is_allowed(self, authors: list[str], message: Message) -> bool:
+        if len(authors) != 1:
+            return False
+        keys, server = _keys(authors[0]), self._settings.allow.authserv_id or ""
+        return not self._allowed_unproven.isdisjoint(keys) or (
+            not self._allowed.isdisjoint(keys) and keys[-1] in proven_domains(message, server)
+        )
+
+    def _thresholds_of(self, recipient: str) -> tuple[float, float]:
+        spam, reject = self._settings.thresholds.spam, self._settings.thresholds.reject
+        keys = _keys(recipient)
+        for key in reversed(keys):
+            if own := self._recipients.get(key):
+                spam = spam if own.spam is UNSET else own.spam
+                reject = reject if own.reject is UNSET else own.reject
+        if reject is None or keys[1].partition("@")[0] in _ALWAYS_REACHABLE:
+            return spam, math.inf
+        return spam, reject
+
+
+def _key(entry: str) -> str:
+    return entry.lower().removeprefix("@")
+
+
+def _keys(address: str) -> tuple[str, str, str]:
+    """What a setting can name it by: the address, the address less its +extension, the domain."""
+    address = address.strip("<>").lower()
+    user, _, domain = address.partition("@")
+    return address, f"{user.partition('+')[0]}@{domain}", domain
+
+
+def _within(envelope: Envelope, networks: tuple[Network, ...]) -> bool:
+    client = envelope.client
+    return client is not None and any(client in network for network in networks)
