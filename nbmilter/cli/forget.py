@@ -4,18 +4,40 @@ import click
 
 from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_settings
 from nbmilter.cli._terminal import print_counts
+from nbmilter.cli._voters import since_option, user_option
 from nbmilter.config.settings import Settings
+from nbmilter.errors import Error
+from nbmilter.votes import VoteState
 
 
-@examples("nbmilter forget message.eml", "nbmilter forget wrong-folder.mbox")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=MAIL_PATH)
+@examples(
+    "nbmilter forget message.eml",
+    "nbmilter forget --user ann@example.org --since 2026-03-01",
+    "nbmilter forget --user ann@example.org --held",
+)
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=MAIL_PATH)
+@user_option
+@since_option
+@click.option("--held", is_flag=True, help="Only the user's held votes.")
 @json_option
 @with_settings
-def command(settings: Settings, paths: list[str], as_json: bool) -> None:
-    """Take lessons back, exactly.
+def command(
+    settings: Settings, paths: list[str], user: str | None, since: int, held: bool, as_json: bool
+) -> None:
+    """Take lessons back, exactly. `retrain` does not learn them again.
 
     A PATH is as for `learn`. Every vote on its messages is withdrawn, whoever cast it.
+    With --user, that user's votes are withdrawn, even if the mail is gone.
     """
+    if user is not None and not paths:
+        _forget_user(settings, user, since, VoteState.HELD if held else None, as_json)
+    elif paths and user is None and not since and not held:
+        _forget_mail(settings, paths, as_json)
+    else:
+        raise click.UsageError("Give either PATH..., or --user USER with any of its options.")
+
+
+def _forget_mail(settings: Settings, paths: list[str], as_json: bool) -> None:
     from nbmilter.cli._reading import specimens
     from nbmilter.trainer import Outcome, training
 
@@ -25,3 +47,19 @@ def command(settings: Settings, paths: list[str], as_json: bool) -> None:
         outcomes = trainer.forget(digests)
     shown = (Outcome.FORGOTTEN, Outcome.UNKNOWN)
     print_counts({outcome: outcomes[outcome] for outcome in shown}, skipped, as_json)
+
+
+def _forget_user(
+    settings: Settings, user: str, since: int, state: VoteState | None, as_json: bool
+) -> None:
+    from nbmilter.store.selection import Selection
+    from nbmilter.trainer import Outcome, training
+
+    with training(settings, "forget") as trainer:
+        connection = trainer.ledger.connection
+        if not list(Selection(user).votes(connection)):
+            raise Error(f"the ledger has no user {user}; `nbmilter lessons` names those it has")
+        digests = Selection(user, state=state, since=since).withdraw(connection)
+        outcomes = trainer.settle(digests)
+    shown = {str(outcome): outcomes[outcome] for outcome in (Outcome.FORGOTTEN, Outcome.MOVED)}
+    print_counts({"votes withdrawn": len(digests), **shown}, Counter(), as_json)

@@ -1,23 +1,38 @@
 import time
+from typing import Any
 
 from nbmilter.cli._options import examples, json_option, with_settings
 from nbmilter.cli._terminal import print_json
 from nbmilter.config.settings import Settings
 from nbmilter.labels import Label
 
+_REJECT_THRESHOLDS = (8.0, 10.0, 12.0, 15.0, 20.0)
+
 
 @examples("nbmilter status", "nbmilter status --json")
 @json_option
 @with_settings
 def command(settings: Settings, as_json: bool) -> None:
-    """Show the lessons held and the model in use."""
+    """Show the lessons held, the model in use, and what users have had to correct."""
     from nbmilter.scanner import Scanner
-    from nbmilter.store import database, model_file
+    from nbmilter.store import corrections, database, model_file, report
     from nbmilter.store.ledger import Ledger
 
     with database.reading(settings) as connection:
         ledger = Ledger(connection)
         lessons, last = ledger.lesson_counts(), ledger.last_run()
+        figures = corrections.figures(connection, time.time())
+        scores = corrections.rescued_scores(connection)
+    retrained = report.read(settings.state) or report.Report()
+    thresholds = sorted({*_REJECT_THRESHOLDS, settings.thresholds.reject or _REJECT_THRESHOLDS[0]})
+    feedback = {
+        **figures._asdict(),
+        "days": corrections.DAYS,
+        "rescued_in_ledger": len(scores),
+        "would_bounce": {f"{at:g}": sum(score >= at for score in scores) for at in thresholds},
+        "last_retrain": retrained.last_retrain or None,
+        "refused": retrained.refused,
+    }
     scanner = Scanner(settings, model_file.load(settings.state))
     model, missing = scanner.model, scanner.missing_lessons()
     if as_json:
@@ -32,6 +47,7 @@ def command(settings: Settings, as_json: bool) -> None:
                 "missing": missing,
                 "state": str(settings.state),
                 "ledger": database.describe(settings),
+                **feedback,
             }
         )
         return
@@ -47,3 +63,20 @@ def command(settings: Settings, as_json: bool) -> None:
         print(f"Mail passes as untrained. The model needs {needed}.")
     elif settings.thresholds.reject is not None and not scanner.may_reject:
         print(f"Nothing is rejected below {settings.minimum_lessons.reject} lessons of each label.")
+    _print_feedback(feedback)
+
+
+def _print_feedback(feedback: dict[str, Any]) -> None:
+    when = feedback["last_retrain"]
+    ran = time.strftime("%F %T", time.localtime(when)) if when else "never run on this host"
+    print(f"Retrain:  {ran}{'; lessons failed their trial' * feedback['refused']}")
+    if feedback["held"]:
+        print(f"Held:     {feedback['held']} votes; see `nbmilter lessons --held`")
+    print(
+        "Users:    rescued {rescued} flagged messages and reported {reported} missed spam "
+        "in {days} days".format_map(feedback)
+    )
+    if rescued := feedback["rescued_in_ledger"]:
+        print(f"Of the {rescued} rescued messages in the ledger, thresholds.reject would bounce:")
+        for threshold, count in feedback["would_bounce"].items():
+            print(f"  {count} at {threshold}")

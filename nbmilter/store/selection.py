@@ -41,10 +41,10 @@ class Selection(NamedTuple):
         ]
         return sa.and_(votes.c.at >= self.since, votes.c.run > self.after_run, *equal)
 
-    def votes(self, connection: sa.Connection) -> Iterator[tuple[bytes, int, Vote]]:
-        """Each with its message's digest and its run, from first to last."""
+    def votes(self, connection: sa.Connection) -> Iterator[tuple[bytes, Vote]]:
+        """Each with its message's digest, from first to last."""
         query = sa.select(votes).where(self._where()).order_by(votes.c.run, votes.c.voter)
-        return ((row.digest, row.run, vote_in(row)) for row in connection.execute(query))
+        return ((row.digest, vote_in(row)) for row in connection.execute(query))
 
     def origins(self, connection: sa.Connection) -> Iterator[tuple[bytes, bytes, Vote]]:
         """Each with its message's digest and origin."""
@@ -72,3 +72,9 @@ class Selection(NamedTuple):
         digests = list(connection.scalars(sa.select(votes.c.digest).where(chosen)))
         connection.execute(votes.update().where(chosen).values(values))
         return digests
+
+
+def active_runs(connection: sa.Connection) -> set[int]:
+    """The runs that cast a vote which still counts."""
+    query = sa.select(votes.c.run).where(votes.c.state == VoteState.ACTIVE)
+    return set(connection.scalars(query.distinct()))

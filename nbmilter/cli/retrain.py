@@ -1,0 +1,120 @@
+import shlex
+import sys
+import time
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import click
+from msgspec.structs import replace
+
+from nbmilter.cli import FAILED
+from nbmilter.cli._options import examples, json_option, with_settings
+from nbmilter.cli._terminal import complain, print_json, print_table
+from nbmilter.config.settings import Settings
+from nbmilter.errors import Error
+from nbmilter.labels import Label
+from nbmilter.votes import VoteState
+
+if TYPE_CHECKING:
+    from nbmilter.feedback.summary import Summary
+
+
+@examples(
+    "nbmilter retrain",
+    "nbmilter retrain --maildir '/var/vmail/*/*/Maildir' --dry-run",
+    "nbmilter retrain --bootstrap",
+)
+@click.option(
+    "--maildir",
+    "maildirs",
+    multiple=True,
+    metavar="GLOB",
+    help="Read these in place of the configured mailboxes. Each match is one user's. May repeat.",
+)
+@click.option("--bootstrap", is_flag=True, help="Learn from the mailboxes as they stand, again.")
+@click.option("--spool-only", is_flag=True, help="Learn only the moves that Dovecot has reported.")
+@click.option("--dry-run", is_flag=True, help="Show what would be learned and why.")
+@json_option
+@with_settings
+def command(
+    settings: Settings,
+    maildirs: tuple[str, ...],
+    bootstrap: bool,
+    spool_only: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Learn from what users have moved into and out of Junk.
+
+    Away from a terminal it prints nothing when all is well. It exits 2 if lessons failed their
+    trial or something could not be read, having learned the rest.
+    """
+    from nbmilter.feedback.run import retrain
+
+    if spool_only and (maildirs or bootstrap):
+        raise click.UsageError("--spool-only goes with neither --maildir nor --bootstrap.")
+    if maildirs:
+        settings = replace(settings, retrain=replace(settings.retrain, maildirs=maildirs, imap=()))
+    sources = settings.retrain
+    if not (spool_only or sources.maildirs or sources.imap or sources.spool.exists()):
+        raise Error("nothing to read: set retrain.maildirs or retrain.imap, or give --maildir")
+    now = int(time.time())
+    summary = retrain(settings, now, bootstrap=bootstrap, spool_only=spool_only, dry_run=dry_run)
+    if as_json:
+        print_json(_counts(summary) | {"dry_run": dry_run})
+    elif dry_run or sys.stdout.isatty():
+        _print_outcome(summary, dry_run)
+    _warn(summary, settings)
+    if summary.problems or summary.refusals:
+        raise SystemExit(FAILED)
+
+
+def _counts(summary: "Summary") -> dict[str, object]:
+    votes = [ballot.vote for ballot in summary.ballots]
+    states = Counter(vote.state for vote in votes)
+    active = [vote for vote in votes if vote.state is VoteState.ACTIVE]
+    return {
+        "bootstrapping": summary.bootstrapping,
+        "mailboxes": summary.mailboxes,
+        "opened": summary.opened,
+        "votes": {label: sum(vote.label is label for vote in active) for label in Label},
+        "reasons": Counter(vote.reason for vote in active),
+        "held": states[VoteState.HELD],
+        "capped": states[VoteState.CAPPED],
+        "expired": summary.expired,
+        "skipped": summary.skipped.total(),
+        "skipped_because": summary.skipped,
+        "lessons": summary.lessons,
+        "over_cap": summary.over_cap,
+        "refused": [refusal._asdict() for refusal in summary.refusals],
+        "problems": summary.problems,
+    }
+
+
+def _print_outcome(summary: "Summary", dry_run: bool) -> None:
+    if dry_run and summary.ballots:
+        rows = [(*b.vote[:3], b.vote.state, b.source) for b in summary.ballots]
+        print_table(("user", "label", "why", "state", "message"), sorted(rows))
+    tally = Counter(f"{b.vote.label} ({b.vote.reason}, {b.vote.state})" for b in summary.ballots)
+    votes = ", ".join(f"{count} {kind}" for kind, count in sorted(tally.items()))
+    print(f"Opened {summary.opened} messages, in {summary.mailboxes} mailboxes and the spool.")
+    print(f"Votes{' while bootstrapping' * summary.bootstrapping}: {votes or 'none'}.")
+    held = " and ".join(f"{count} {label}" for label, count in summary.lessons.items())
+    print(f"The model {'would have' if dry_run else 'has'} {held}; {summary.expired} expired.")
+
+
+def _warn(summary: "Summary", settings: Settings) -> None:
+    for problem in summary.problems:
+        complain(problem)
+    for user in summary.over_cap:
+        complain(
+            f"{user} went over retrain.daily_cap ({settings.retrain.daily_cap}), so their votes "
+            f"of today are held. To learn them: nbmilter release --user {shlex.quote(user)}"
+        )
+    for refusal in summary.refusals:
+        other = Label.HAM if refusal.label is Label.SPAM else Label.SPAM
+        complain(
+            f"refused {refusal.lessons} {refusal.label} lessons from {', '.join(refusal.users)}: "
+            f"they make the model wrong about {refusal.spoiled} of {refusal.tried} {other} "
+            "lessons. They are held, and the model is without them: see nbmilter lessons --held"
+        )

@@ -1,0 +1,126 @@
+"""Goes through the spool and the mailboxes, opens what is new, and puts it to the rule.
+
+It changes nothing: the ballots and the memories wait here for the run to record them together.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from nbmilter.batch import Skipped, attempt
+from nbmilter.feedback import rule
+from nbmilter.feedback.ballots import Ballots
+from nbmilter.feedback.folders import Folder
+from nbmilter.feedback.mailbox import Entry, Mailbox
+from nbmilter.feedback.memory import Memory
+from nbmilter.feedback.opened import Opened
+from nbmilter.feedback.spool import Move
+from nbmilter.feedback.summary import Summary
+from nbmilter.sources import UnreadableError
+from nbmilter.votes import Reason
+
+# While bootstrapping there may be years of these, so the sample chooses among them.
+_LEFT_TO_THE_SAMPLE = (Reason.REPORTED, Reason.JUNKED, Reason.ANSWERED)
+
+
+class Survey:
+    def __init__(
+        self,
+        ballots: Ballots,
+        memories: Mapping[str, bytes],
+        horizons: Mapping[Folder, int],
+        summary: Summary,
+        now: int,
+    ) -> None:
+        self.ballots, self.summary, self.now = ballots, summary, now
+        self.changed_memories: dict[str, bytes] = {}
+        self._memories, self._horizons = memories, horizons
+
+    def follow(self, move: Move) -> None:
+        """Take in a move that Dovecot reported."""
+        self.summary.opened += 1
+        if isinstance(opened := attempt(Opened.of, move.mail), Skipped):
+            self.summary.skipped[opened.reason] += 1
+            return
+        voted = self.ballots.voted(move.user, opened)
+        if why := rule.reason(rule.Sighting(move.folder, opened.verdict, move.marks, voted)):
+            self.vote(move.user, opened, why)
+
+    def visit(self, mailbox: Mailbox) -> list[Entry]:
+        """Take in what has changed in a mailbox. Return its entries within the horizon."""
+        before = self.memory(mailbox)
+        if not (entries := mailbox.entries(before.arrivals)):
+            return []  # it may only be away, so what is known of it stays
+        after = before.carried_over({entry.key for entry in entries}, self.now)
+        current = [entry for entry in entries if entry.arrived > self._horizons[entry.folder]]
+        new = [entry for entry in current if entry.key not in before.arrivals]
+        junk = [entry for entry in new if entry.folder is Folder.JUNK]
+        kept = [entry for entry in new if entry.folder is Folder.KEPT]
+        if kept and not before.seen_in_junk() and not self.ballots.has_voted_spam(mailbox.user):
+            # Nothing can have come out of Junk, so only a mark can make a lesson.
+            kept = [entry for entry in kept if entry.marks.out_of_junk or entry.marks.answered]
+        unread = {entry.key for entry in (*junk, *kept)}
+        after.arrivals |= {e.key: e.arrived for e in entries if e.key not in unread}
+        self._read_junk(mailbox, junk, before, after)
+        self._read_kept(mailbox, kept, before, after)
+        after.sorts_junk |= any(e.marks.read for e in current if e.folder is Folder.JUNK)
+        if after != before:
+            self.remember(mailbox, after)
+        return current
+
+    def memory(self, mailbox: Mailbox) -> Memory:
+        address = mailbox.address
+        return Memory.unpack(self.changed_memories.get(address) or self._memories.get(address))
+
+    def remember(self, mailbox: Mailbox, memory: Memory) -> None:
+        self.changed_memories[mailbox.address] = memory.pack()
+
+    def open(
+        self, mailbox: Mailbox, entries: Sequence[Entry], memory: Memory
+    ) -> Iterator[tuple[Entry, Opened]]:
+        """Those that are still there and can be read. `memory` notes each as dealt with."""
+        unreadable: dict[str, list[str]] = {}
+        for entry, mail in mailbox.read(entries) if entries else ():
+            self.summary.opened += 1
+            memory.arrivals[entry.key] = entry.arrived
+            opened = mail if isinstance(mail, Skipped) else attempt(Opened.of, mail)
+            if isinstance(opened, Skipped):
+                unreadable.setdefault(opened.reason, []).append(opened.source)
+            else:
+                yield entry, opened
+        for reason, (first, *rest) in unreadable.items():
+            self.summary.skipped[reason] += 1 + len(rest)
+            others = f" and {len(rest)} more" if rest else ""
+            self.summary.problems.append(f"{mailbox.address}: {first}{others}: {reason}")
+
+    def vote(self, user: str, opened: Opened, why: Reason) -> bool:
+        try:
+            self.ballots.add(user, opened, why)
+        except UnreadableError as reason:
+            self.summary.skipped[str(reason)] += 1
+            return False
+        return True
+
+    def _read_junk(
+        self, mailbox: Mailbox, entries: Sequence[Entry], before: Memory, after: Memory
+    ) -> None:
+        unmoved = set(before.in_junk.values())  # renamed or renumbered, at most
+        for entry, opened in self.open(mailbox, entries, after):
+            after.in_junk[entry.key] = opened.delivery
+            after.sorts_junk |= not opened.is_flagged
+            if opened.delivery not in unmoved:
+                self._weigh(mailbox.user, entry, opened)
+
+    def _read_kept(
+        self, mailbox: Mailbox, entries: Sequence[Entry], before: Memory, after: Memory
+    ) -> None:
+        if entries:
+            earlier, still = before.seen_in_junk(), set(after.in_junk.values())
+            for entry, opened in self.open(mailbox, entries, after):
+                delivery = opened.delivery
+                self._weigh(mailbox.user, entry, opened, delivery in earlier, delivery in still)
+
+    def _weigh(self, user: str, entry: Entry, opened: Opened, *junk_history: bool) -> None:
+        voted = self.ballots.voted(user, opened)
+        sighting = rule.Sighting(entry.folder, opened.verdict, entry.marks, voted, *junk_history)
+        why = rule.reason(sighting)
+        if why and not (self.summary.bootstrapping and why in _LEFT_TO_THE_SAMPLE and not voted):
+            self.vote(user, opened, why)
