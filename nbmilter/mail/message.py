@@ -11,7 +11,7 @@ TEXT_CHARS = 3000  # of visible text, which is all that is scored
 SOURCE_CHARS = 256 * 1024  # of text and HTML that is searched for them
 ADDED_IF_MISSING = ("from", "message-id")
 
-_GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # Characters that take no space or show as nothing, and that `split` does not know.
 _INVISIBLE = re.compile(
     "[\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
@@ -36,7 +36,7 @@ class Message(NamedTuple):
 
     @property
     def is_gtube(self) -> bool:
-        return any(_GTUBE in part.text for part in self.parts)
+        return any(GTUBE in part.text for part in self.parts)
 
     def as_the_daemon_saw_it(self) -> "Message":
         """A stored copy, less the headers that it gained after the daemon stamped it."""
