@@ -3,7 +3,6 @@
 Counts are sums of small whole weights, so taking a lesson out again is exact.
 """
 
-import math
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,16 +12,21 @@ from nbmilter.features import FIELD_SHIFT, Features, Field
 from nbmilter.labels import Label
 
 SLOTS = 1 << 22
-ALPHA = 6.0
-DAMPING = 20.0
-HEAVY, LIGHT = 20, 1
-SAFE_MARGIN = 5.0
+ALPHA = 10.0  # a quarter of a heavy lesson
+DAMPING = 30.0  # keeps a field with little evidence from speaking loudly
+
+HEAVY, UNSURE, LIGHT = 40, 10, 1
+SAFE_MARGIN = 8.0
+SUSPECT_MARGIN = -6.0
 
 Floats = NDArray[np.float32]
 Number = TypeVar("Number", float, NDArray[np.float32], NDArray[np.float64])
 
+_SPARE_BITS, _SLOT_MASK = np.uint32(6), np.uint32(SLOTS - 1)
 _COLUMN = {Label.HAM: 0, Label.SPAM: 1}
 _FIELD_STARTS = np.arange(len(Field), dtype=np.uint32) << FIELD_SHIFT
+# Newsletters are built much as spam is, so how a message is built counts for less.
+_FIELD_WEIGHTS = [0.5 if field is Field.STRUCTURE else 1.0 for field in Field]
 
 
 class Lesson(NamedTuple):
@@ -53,16 +57,25 @@ class Counts:
         self.lessons = dict(lessons or dict.fromkeys(Label, 0))
 
     def teach(self, label: Label, features: Features) -> Lesson:
-        """Add a new lesson. It weighs more the nearer the model came to getting it wrong."""
-        margin = self.margin(features) * (1 if label is Label.SPAM else -1)
-        lesson = Lesson(label, HEAVY if margin < SAFE_MARGIN else LIGHT, features)
+        """Add a new lesson, and return it with the weight that it keeps for good."""
+        lesson = Lesson(label, self._weigh(label, features), features)
         self.add(lesson)
         return lesson
 
+    def _weigh(self, label: Label, features: Features) -> int:
+        """What the model already gets right teaches it little."""
+        is_spam = label is Label.SPAM
+        if not self.lessons[Label.HAM if is_spam else Label.SPAM]:
+            return UNSURE  # knowing one label alone, it would find everything easy
+        margin = self.margin(features) * (1 if is_spam else -1)
+        if margin < SUSPECT_MARGIN:
+            return UNSURE  # this far out, the label is more often wrong than the model
+        return HEAVY if margin < SAFE_MARGIN else LIGHT
+
     def add(self, lesson: Lesson, times: int = 1) -> None:
         label, weight, features = lesson
-        cells, flat = _slots(features) * 2 + _COLUMN[label], self.table.reshape(-1)
-        flat[cells] = flat.take(cells) + times * weight
+        cells = (_slots(features) * 2 + _COLUMN[label]).astype(np.intp)
+        self.table.reshape(-1)[cells] += times * weight
         self.totals[label] += times * weight * len(features)
         self.lessons[label] += times
 
@@ -88,20 +101,22 @@ class Counts:
     def shares(self, features: Features) -> Floats:
         """What each feature adds to the margin."""
         evidence = _evidence(self.of(features), self.totals)
-        strength, fields = np.abs(evidence), features >> FIELD_SHIFT
-        shares: Floats = evidence * strength / (np.bincount(fields, strength)[fields] + DAMPING)
+        strength, fields = evidence * evidence, features >> FIELD_SHIFT
+        scale = _FIELD_WEIGHTS / (np.bincount(fields, strength, len(Field)) + DAMPING)
+        shares: Floats = evidence * strength * scale[fields]
         return shares
 
 
-def _slots(features: Features) -> NDArray[np.intp]:
-    return ((features ^ features >> 22) & (SLOTS - 1)).astype(np.intp)
+def _slots(features: Features) -> Features:
+    """The top 22 bits of each hash."""
+    return features >> _SPARE_BITS & _SLOT_MASK
 
 
 def _evidence(counts: Floats, totals: dict[Label, int]) -> Floats:
     """The log-likelihood ratio of each feature."""
-    spam = smoothed(counts[:, 1], totals[Label.SPAM], ALPHA, SLOTS)
-    spam /= smoothed(counts[:, 0], totals[Label.HAM], ALPHA, SLOTS)
-    return np.log(spam, out=spam)
+    ratio: Floats = smoothed(counts[:, 1], totals[Label.SPAM], ALPHA, SLOTS)
+    ratio /= smoothed(counts[:, 0], totals[Label.HAM], ALPHA, SLOTS)
+    return np.log(ratio, out=ratio)
 
 
 def _margin(features: Features, evidence: Floats) -> float:
@@ -109,10 +124,15 @@ def _margin(features: Features, evidence: Floats) -> float:
 
     The textbook sums all the evidence, and then the longest field decides alone.
     """
-    starts = features.searchsorted(_FIELD_STARTS)
-    strength = np.abs(evidence)
-    starts = np.unique(starts[starts < len(features)])
-    if not len(starts):
-        return 0.0
-    leaning = np.add.reduceat(evidence * strength, starts)
-    return math.fsum((leaning / (np.add.reduceat(strength, starts) + DAMPING)).tolist())
+    starts = features.searchsorted(_FIELD_STARTS).tolist()
+    # An empty field starts where the next one does, and so drops out.
+    fields = dict(zip(starts, _FIELD_WEIGHTS, strict=True))
+    fields.pop(len(features), None)
+    runs = np.array(list(fields), np.intp)
+    strength = evidence * evidence
+    leanings = np.add.reduceat(evidence * strength, runs).tolist()
+    strengths = np.add.reduceat(strength, runs).tolist()
+    margin = 0.0
+    for weight, leaning, total in zip(fields.values(), leanings, strengths, strict=True):
+        margin += weight * leaning / (total + DAMPING)
+    return margin

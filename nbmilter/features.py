@@ -39,42 +39,46 @@ _OTHER_HEADERS = (
     "x-msmail-priority", "importance", "precedence", "organization", "list-id", "content-type",
 )  # fmt: skip
 _SUBJECT_TAG = re.compile(r"[\[{(*]+ ?(?:\w+ )?(?:spam|junk)\b[^\]})*]{0,20}[\]})*]+ *", re.I)
+_PIECE = re.compile(r"\s*(?:[^\s\u2e80-\ud7ff]{1,40}|\S{1,4})|\s+")  # CJK has no spaces
 _HEADER_CHARS = 200
 _FIELD_CHARS = 1500
 
+_GRAM_CHARS = 1500  # of the visible text, which is read further as words
+_PADDING = b"\n\n\n"  # between fields, so that no 4-gram holds text from two
+
 _MIX = np.uint32(0x9E3779B1)
 _MIX64 = np.uint64(0x9E3779B97F4A7C15)
-_GRAM_FIELDS = np.arange(Field.WORDS, dtype=np.uint32) << FIELD_SHIFT
-_WORD_BYTES = bytes(
-    ord(chr(byte).lower()) if byte < 128 and (chr(byte).isalnum() or chr(byte) in "$'") else
-    byte if byte >= 128 else 0
-    for byte in range(256)
-)  # fmt: skip
+# Each holds its field, and a salt that gives one 4-gram a different hash in each field.
+_GRAM_MARKS = np.array(
+    [field << FIELD_SHIFT | field * 0x2545F49 % (1 << FIELD_SHIFT) for field in range(Field.WORDS)],
+    np.uint32,
+)
+_WORD_BYTES = re.sub(rb"[^\w$'\x80-\xff]|_", b"\0", bytes(range(256)))
 _LENGTH_MASKS = np.array([256**length - 1 for length in range(9)], dtype=np.uint64)
 
 
 def extract(message: Message) -> Features:
-    texts = _texts(message)
-    found = np.concatenate((_grams(texts), _words(texts[Field.TEXT])[0]))
+    found = np.concatenate((_grams(_texts(message)), _words(message.text)))
     found.sort()
     distinct = np.empty(len(found), bool)
-    distinct[:1] = True
+    distinct[0] = True
     np.not_equal(found[1:], found[:-1], out=distinct[1:])
     return found.compress(distinct)
 
 
 def spellings(message: Message) -> dict[int, str]:
-    """The text behind each of a message's features."""
+    """The text behind each of a message's features. For a 4-gram it is the word that it is in."""
     texts = _texts(message)
-    joined, body = b"".join(texts), texts[Field.TEXT]
-    spelt = {
-        gram: joined[at : at + 4].decode(errors="replace")
-        for at, gram in enumerate(_grams(texts).tolist())
-    }
-    hashes, edges = _words(body)
-    words = [body[start:end].decode(errors="replace").lower() for start, end in edges.tolist()]
-    pairs = [f"{first} {second}" for first, second in pairwise(words)]
-    return spelt | dict(zip(hashes.tolist(), words + pairs, strict=True))
+    around = [
+        piece.strip()
+        for text in texts
+        for piece in _PIECE.findall(text.decode())
+        for _ in piece.encode()
+    ]
+    words = re.findall("[^\0]+", _letters(message.text).decode())
+    words += [" ".join(pair) for pair in pairwise(words)]
+    hashes = _grams(texts).tolist() + _words(message.text).tolist()
+    return dict(zip(hashes, around + words, strict=True))
 
 
 def _texts(message: Message) -> list[bytes]:
@@ -91,35 +95,38 @@ def _texts(message: Message) -> list[bytes]:
         lines(_ADDRESS_HEADERS),
         lines(_OTHER_HEADERS),
         "".join(kinds + message.tags)[:_FIELD_CHARS],
-        message.text,
+        message.text[:_GRAM_CHARS],
     )
-    # The padding keeps each 4-gram within its own field.
-    return [text.encode(errors="replace") + b"\n\n\n" for text in texts]
+    return [_PADDING + text.encode() for text in texts]
 
 
 def _grams(texts: list[bytes]) -> Features:
-    joined = b"".join(texts)
-    lengths = [len(text) for text in texts]
-    lengths[-1] -= 3
+    """A hash for each byte, of the four bytes that start there."""
+    joined = b"".join([*texts, _PADDING])
     grams: Features = np.ndarray(len(joined) - 3, "<u4", joined, strides=1) * _MIX
     grams >>= 32 - FIELD_SHIFT
-    grams |= _GRAM_FIELDS.repeat(lengths)
+    grams ^= _GRAM_MARKS.repeat(list(map(len, texts)))
     return grams
 
 
-def _words(text: bytes) -> tuple[Features, NDArray[np.intp]]:
-    """Hashes of the words and then of the word pairs, and where each word starts and ends.
+def _letters(text: str) -> bytes:
+    """Lower-case UTF-8, with NUL for all that is no part of a word."""
+    return text.lower().encode().translate(_WORD_BYTES)
+
+
+def _words(text: str) -> Features:
+    """Hashes of the words and then of the word pairs.
 
     A word is known by its first eight bytes, which one 64-bit read fetches.
     """
-    letters = b"\0" + text.translate(_WORD_BYTES) + bytes(8)
+    letters = b"\0" + _letters(text) + bytes(8)
     inside = np.frombuffer(letters, np.uint8) != 0
     edges = (inside[1:] != inside[:-1]).nonzero()[0].reshape(-1, 2)
     starts = edges[:, 0]
-    words = np.ndarray(len(text) + 1, "<u8", letters, offset=1, strides=1)[starts]
+    words = np.ndarray(len(letters) - 8, "<u8", letters, offset=1, strides=1)[starts]
     words &= _LENGTH_MASKS.take(edges[:, 1] - starts, mode="clip")
     words *= _MIX64
     both = np.concatenate((words, (words[:-1] >> 7) * _MIX64 + words[1:]))
     both >>= 64 - FIELD_SHIFT
     both |= Field.WORDS.value << FIELD_SHIFT
-    return both.astype(np.uint32), edges
+    return both.astype(np.uint32)

@@ -45,7 +45,7 @@ class Snapshot:
             socket.send_fds(channel, [b"."], [facts.fileno(), self._model_file.fileno()])
 
     def release(self) -> None:
-        """In a new worker, which would otherwise pin this model in memory for as long as it lives."""
+        """In a new worker, which would otherwise hold this model in memory for good."""
         self.model = None
         self._model_file.close()
 

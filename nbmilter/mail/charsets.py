@@ -37,7 +37,9 @@ _SUPERSETS = {
 
 def decode(data: bytes, charset: str) -> str:
     """An unknown charset reads as UTF-8, and a bad byte as U+FFFD."""
-    return data.decode(_codec(charset), "replace")
+    text = data.decode(_codec(charset), "replace")
+    # UTF-7 can spell half of a surrogate pair, which nothing else can encode.
+    return text.encode(errors="replace").decode() if _codec(charset) == "utf_7" else text
 
 
 @lru_cache(256)

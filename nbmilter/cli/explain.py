@@ -1,0 +1,56 @@
+from itertools import islice
+
+import click
+
+from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_settings
+from nbmilter.cli._terminal import print_json, print_table
+from nbmilter.config.settings import Settings
+from nbmilter.errors import Error
+
+
+@examples("nbmilter explain message.eml", "nbmilter explain --json --top 25 - < message.eml")
+@click.argument("path", type=MAIL_PATH)
+@click.option("--top", default=10, type=click.IntRange(min=0), help="Clues shown either way.")
+@json_option
+@with_settings
+def command(settings: Settings, path: str, top: int, as_json: bool) -> None:
+    """Show why one message gets its score.
+
+    The shares add up to the score. The counts of a clue are in lessons of full weight.
+    """
+    from nbmilter import sources
+    from nbmilter.explanation import Explanation, explain
+    from nbmilter.mail.message import parse
+    from nbmilter.scanner import Scanner
+    from nbmilter.store import model_file
+
+    try:
+        mail, *others = islice(sources.read(path), 2)
+    except sources.UnreadableError as reason:
+        raise Error(f"{path}: {reason}") from None
+    if others:
+        raise Error(f"{path} holds several messages, and `explain` takes one")
+    scanner = Scanner(settings, model_file.load(settings.state))
+    message = parse(mail.raw).as_the_daemon_saw_it()
+    judged = scanner.judge(message)
+    if judged.rule or not scanner.is_trained:
+        shares, clues = Explanation({judged.rule or judged.verdict: judged.score}, [])
+    else:
+        shares, clues = explain(scanner.model, message)
+    towards = {
+        "spam": [clue for clue in clues[::-1][:top] if clue.share > 0],
+        "ham": [clue for clue in clues[:top] if clue.share < 0],
+    }
+    if as_json:
+        result = {"verdict": judged.verdict, "score": judged.score}
+        evidence = {label: [clue._asdict() for clue in own] for label, own in towards.items()}
+        details = {"probability": judged.probability, "fields": shares, "evidence": evidence}
+        print_json({"source": path} | result | details)
+        return
+    print(f"{judged.verdict}, score {judged.score:.2f}, probability {judged.probability:.4f}\n")
+    print_table(("Field", "Share"), shares.items())
+    for label, own in towards.items():
+        if own:
+            print(f"\nTowards {label}")
+            rows = [(clue.share, clue.ham, clue.spam, clue.field, clue.text) for clue in own]
+            print_table(("Share", "In ham", "In spam", "Field", "Text"), rows)
