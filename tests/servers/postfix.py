@@ -9,8 +9,11 @@ import json
 import os
 import pwd
 import shutil
+import signal
 import subprocess
 from pathlib import Path
+
+import psutil
 
 from tests.servers.base import CONFIG, Child, require, require_root
 from tests.servers.smtp import DOMAIN, Connection, MailServer
@@ -110,13 +113,24 @@ class Postfix(MailServer):
         transport = f"virtual_transport = lmtp:{self.lmtp}" if self.lmtp else ""
         chroot = "n" if str(self.milter).startswith("unix:/") else "y"
         main_cf = "\n".join([base, transport, snippet, self.main_cf, ""])
-        for name, text in (
-            ("main.cf", main_cf),
-            ("master.cf", MASTER_CF.format(port=self.port, chroot=chroot)),
-        ):
-            (self.config / name).write_text(text)
-            # Postfix waits for a file that was changed in the last second to settle.
+        (self.config / "main.cf").write_text(main_cf)
+        (self.config / "master.cf").write_text(MASTER_CF.format(port=self.port, chroot=chroot))
+        self._backdate()
+
+    def _backdate(self):
+        """Postfix waits for a file that was changed in the last second to settle."""
+        for name in ("main.cf", "master.cf"):
             os.utime(self.config / name, (0, 0))
+
+    def edit(self, *postconf_arguments):
+        self.run("postconf", *postconf_arguments)
+        self._backdate()
+
+    def reload(self):
+        """Return once no smtpd with the old settings is left."""
+        old = psutil.Process(self.child.process.pid).children()
+        self.child.process.send_signal(signal.SIGHUP)
+        self.child.wait_until(lambda: not any(process.is_running() for process in old))
 
     def run(self, program, *arguments, stdin=None):
         """Run one of Postfix's commands on this instance and return what it prints."""

@@ -33,7 +33,9 @@ define(`confPID_FILE', `{folder}/sendmail.pid')dnl
 define(`confSERVICE_SWITCH_FILE', `{folder}/service.switch')dnl
 define(`confHOSTS_FILE', `{folder}/hosts')dnl
 define(`confDEF_USER_ID', `nobody:nogroup')dnl
-define(`confDONT_BLAME_SENDMAIL', `GroupWritableDirPathSafe')dnl
+define(`confDONT_BLAME_SENDMAIL', `GroupWritableDirPathSafe,TrustStickyBit')dnl
+dnl Sendmail would otherwise repair broken MIME, and so change bodies itself.
+define(`confMAX_MIME_HEADER_LENGTH', `0/0')dnl
 define(`confDONT_PROBE_INTERFACES', `True')dnl
 define(`confTO_IDENT', `0')dnl
 define(`confSAFE_QUEUE', `False')dnl

@@ -1,0 +1,1 @@
+"""Checks of the whole chain, from the configuration to the mailboxes. They change nothing."""

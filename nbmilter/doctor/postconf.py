@@ -1,0 +1,73 @@
+"""How Postfix receives mail from outside, as `postconf` tells it."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from nbmilter.errors import Error
+
+_PARAMETERS = (
+    "smtpd_milters",
+    "milter_default_action",
+    "content_filter",
+    "smtpd_proxy_filter",
+    "queue_directory",
+    "mail_owner",
+)
+_PORT_25 = re.compile(r"(.*:)?(smtp|25)/inet|.*/pass")  # postscreen hands over to a pass service
+
+
+class Milter(NamedTuple):
+    address: str
+    default_action: str
+
+
+class Smtpd(NamedTuple):
+    """One service of master.cf, with its `-o` options laid over main.cf."""
+
+    name: str
+    is_chrooted: bool
+    parameters: dict[str, str]
+
+    @property
+    def milters(self) -> list[Milter]:
+        """An entry is an address, or `{ address, name=value, ... }`."""
+        milters = []
+        for braced, bare in re.findall(r"{([^}]*)}|([^\s,{]+)", self.parameters["smtpd_milters"]):
+            address = re.split(r"[\s,]", (braced or bare).strip())[0]
+            own = re.search(r"default_action\s*=\s*(\w+)", braced)
+            action = own[1] if own else self.parameters["milter_default_action"]
+            milters.append(Milter(address, action.lower()))
+        return milters
+
+
+def program() -> str | None:
+    return shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+
+
+def receiving_services(postconf: str, folder: Path | None) -> list[Smtpd]:
+    """The smtpd services for port 25, or all of them where there is none."""
+
+    def ask(*arguments: str) -> dict[str, str]:
+        command = [postconf, *(("-c", str(folder)) if folder else ()), "-x", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise Error(done.stderr.strip().rpartition("\n")[2])
+        pairs = (line.partition(" =") for line in done.stdout.splitlines())
+        return {name: value.strip() for name, _, value in pairs}
+
+    main, fields, options = ask(*_PARAMETERS, "compatibility_level"), ask("-F"), ask("-P")
+    chrooted = ("y", "-") if main["compatibility_level"] == "0" else ("y",)
+    services = [
+        Smtpd(
+            name,
+            fields[f"{name}/chroot"] in chrooted,
+            {each: options.get(f"{name}/{each}", main[each]) for each in _PARAMETERS},
+        )
+        for key, value in fields.items()
+        if (name := key.removesuffix("/command")) != key and value.split()[0] == "smtpd"
+    ]
+    return [service for service in services if _PORT_25.fullmatch(service.name)] or services

@@ -1,0 +1,128 @@
+"""Whether Postfix asks our socket, can reach it, and delivers mail while we are down."""
+
+import os
+import pwd
+import re
+import shlex
+import socket
+import subprocess
+from pathlib import Path
+
+from nbmilter.config.settings import Settings
+from nbmilter.config.values import Address
+from nbmilter.doctor import postconf, rivals
+from nbmilter.doctor.finding import Check, Finding, Findings
+from nbmilter.doctor.postconf import Milter, Smtpd
+from nbmilter.errors import Error
+
+POSTFIX, REACH, OUTAGE = Check("postfix"), Check("socket"), Check("outage")
+
+_EVERY_INTERFACE = ("0.0.0.0", "::")
+
+
+def examine(settings: Settings, folder: Path | None) -> Findings:
+    if not (program := postconf.program()):
+        yield POSTFIX.skipped("Postfix is not installed on this host")
+        return
+    try:
+        services = postconf.receiving_services(program, folder)
+    except Error as error:
+        yield POSTFIX.failed(str(error), "Correct it, or name the folder with --postfix-config.")
+        return
+    if not services:
+        yield POSTFIX.failed("Postfix receives no mail", "Enable an smtpd service in master.cf.")
+    for smtpd in services:
+        yield from _examine_service(smtpd, settings)
+
+
+def _examine_service(smtpd: Smtpd, settings: Settings) -> Findings:
+    listen, milters = settings.listen, smtpd.milters
+    ours = next((milter for milter in milters if _names(milter, listen, smtpd)), None)
+    if not ours:
+        listed = smtpd.parameters["smtpd_milters"] or "empty"
+        yield POSTFIX.failed(
+            f"smtpd_milters of {smtpd.name} is {listed}, without {listen}",
+            f"Add {_spelling(listen, smtpd)} to it in main.cf, and in master.cf if that overrides "
+            "it. Then `postfix reload`.",
+        )
+        return
+    yield POSTFIX.ok(f"{smtpd.name} asks {ours.address}")
+    if listen.path:
+        yield _reach(ours, listen, smtpd)
+    if ours.default_action == "accept":
+        yield OUTAGE.ok("Postfix delivers mail while nbmilter is down")
+    else:
+        yield OUTAGE.failed(
+            f"while nbmilter is down, Postfix's action on all mail is {ours.default_action}",
+            "Set `milter_default_action = accept`, or `default_action=accept` for this milter.",
+        )
+    others = [milter.address for milter in milters if milter is not ours]
+    others += [smtpd.parameters[name] for name in ("content_filter", "smtpd_proxy_filter")]
+    yield from rivals.in_postfix(others, settings)
+
+
+def _names(milter: Milter, listen: Address, smtpd: Smtpd) -> bool:
+    """Whether this entry is meant for us, even if the chroot is in its way."""
+    if listen.path:
+        return milter.address == str(listen) or _is_same(_opened(milter, smtpd), listen)
+    tcp = re.fullmatch(r"inet:\[?([^@]+?)]?:(\d+)", milter.address)
+    if not tcp or int(tcp[2]) != listen.port:
+        return False
+    return listen.host in (tcp[1], *_EVERY_INTERFACE) or bool(_ips(tcp[1]) & _ips(listen.host))
+
+
+def _ips(host: str) -> set[str]:
+    try:
+        return {str(found[4][0]) for found in socket.getaddrinfo(host, None)}
+    except (OSError, UnicodeError):
+        return set()
+
+
+def _queue(smtpd: Smtpd) -> Path:
+    return Path(smtpd.parameters["queue_directory"]).resolve()
+
+
+def _opened(milter: Milter, smtpd: Smtpd) -> Path:
+    """The path that smtpd opens, seen from outside its chroot."""
+    path = milter.address.partition(":")[2]
+    return (_queue(smtpd) / (path.lstrip("/") if smtpd.is_chrooted else path)).resolve()
+
+
+def _is_same(path: Path, listen: Address) -> bool:
+    try:
+        return path.samefile(listen.path)  # perhaps through a bind mount
+    except OSError:
+        return path == Path(listen.path).resolve()
+
+
+def _spelling(listen: Address, smtpd: Smtpd) -> str:
+    if listen.host in _EVERY_INTERFACE:
+        return f"inet:127.0.0.1:{listen.port}"
+    if listen.path and (path := Path(listen.path).resolve()).is_relative_to(_queue(smtpd)):
+        return f"unix:{path.relative_to(_queue(smtpd))}"
+    return str(listen)
+
+
+def _reach(ours: Milter, listen: Address, smtpd: Smtpd) -> Finding:
+    path, queue = _opened(ours, smtpd), _queue(smtpd)
+    if smtpd.is_chrooted and not (_is_same(path, listen) and path.is_relative_to(queue)):
+        return REACH.failed(
+            f"smtpd is in a chroot, {queue}, where {ours.address} does not lead to the socket",
+            f"Use `listen: unix:{queue}/nbmilter/milter.sock`, and in main.cf "
+            "`smtpd_milters = unix:nbmilter/milter.sock`.",
+        )
+    if os.geteuid() != 0 or not path.exists():
+        return REACH.skipped("trying the socket as Postfix takes root and a running daemon")
+    user = pwd.getpwnam(smtpd.parameters["mail_owner"])
+    groups = os.getgrouplist(user.pw_name, user.pw_gid)
+    trial = ["test", "-w", path.relative_to(queue) if path.is_relative_to(queue) else path]
+    tried = subprocess.run(
+        trial, cwd=queue, user=user.pw_uid, group=user.pw_gid, extra_groups=groups
+    )
+    if tried.returncode:
+        return REACH.failed(
+            f"the user {user.pw_name} may not open {path}",
+            f'Set `socket: {{mode: "0660", group: {user.pw_name}}}`, run `install -d -o nbmilter '
+            f"-g {user.pw_name} -m 2750 {shlex.quote(str(path.parent))}` and restart nbmilter.",
+        )
+    return REACH.ok(f"the user {user.pw_name} can open {path}")
