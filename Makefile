@@ -11,7 +11,7 @@ demo: .venv/has-nbmilter
 test: .venv/has-test
 	$(BIN)/pytest -n auto
 
-lint: .venv/has-lint
+lint: .venv/has-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -26,11 +26,7 @@ $(BIN)/pip:
 
 # pymilter has to be compiled. Where it cannot be, the tests of its engine skip.
 .venv/has-test: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[test]'
+	$(BIN)/pip install --quiet --editable '.[test,lint]'
 	$(BIN)/pip install --quiet --editable '.[libmilter]' > .venv/pymilter.log 2>&1 || \
 	    echo 'pymilter was not built (see .venv/pymilter.log): it needs gcc, python3-dev and libmilter-dev.'
-	touch $@
-
-.venv/has-lint: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[test,lint]'
 	touch $@
