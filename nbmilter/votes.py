@@ -13,8 +13,12 @@ ADMINISTRATOR = "(administrator)"  # no mailbox has this name
 class VoteState(StrEnum):
     ACTIVE = "active"
     HELD = "held"  # until the administrator releases it
+    REFUSED = "refused"  # held too, because it failed its trial
     CAPPED = "capped"  # recorded, but enough has been learned from its sender
     WITHDRAWN = "withdrawn"
+
+
+AWAITING_RELEASE = (VoteState.HELD, VoteState.REFUSED)
 
 
 class Reason(StrEnum):

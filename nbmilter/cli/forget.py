@@ -7,7 +7,7 @@ from nbmilter.cli._terminal import print_counts
 from nbmilter.cli._voters import since_option, user_option
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
-from nbmilter.votes import VoteState
+from nbmilter.votes import AWAITING_RELEASE, VoteState
 
 
 @examples(
@@ -30,7 +30,7 @@ def command(
     With --user, that user's votes are withdrawn, even if the mail is gone.
     """
     if user is not None and not paths:
-        _forget_user(settings, user, since, VoteState.HELD if held else None, as_json)
+        _forget_user(settings, user, since, held, as_json)
     elif paths and user is None and not since and not held:
         _forget_mail(settings, paths, as_json)
     else:
@@ -49,17 +49,16 @@ def _forget_mail(settings: Settings, paths: list[str], as_json: bool) -> None:
     print_counts({outcome: outcomes[outcome] for outcome in shown}, skipped, as_json)
 
 
-def _forget_user(
-    settings: Settings, user: str, since: int, state: VoteState | None, as_json: bool
-) -> None:
+def _forget_user(settings: Settings, user: str, since: int, held: bool, as_json: bool) -> None:
     from nbmilter.store.selection import Selection
     from nbmilter.trainer import Outcome, training
 
+    states = AWAITING_RELEASE if held else tuple(VoteState)
     with training(settings, "forget") as trainer:
         connection = trainer.ledger.connection
         if not list(Selection(user).votes(connection)):
             raise Error(f"the ledger has no user {user}; `nbmilter lessons` names those it has")
-        digests = Selection(user, state=state, since=since).withdraw(connection)
+        digests = Selection(user, states=states, since=since).withdraw(connection)
         outcomes = trainer.settle(digests)
     shown = {str(outcome): outcomes[outcome] for outcome in (Outcome.FORGOTTEN, Outcome.MOVED)}
     print_counts({"votes withdrawn": len(digests), **shown}, Counter(), as_json)

@@ -8,7 +8,7 @@ from nbmilter.cli._terminal import print_json, print_table
 from nbmilter.cli._voters import since_option, user_option
 from nbmilter.config.settings import Settings
 from nbmilter.labels import Label
-from nbmilter.votes import VoteState
+from nbmilter.votes import AWAITING_RELEASE, VoteState
 
 _COLUMNS = ("date", "user", "label", "reason", "state", "votes")
 
@@ -31,7 +31,7 @@ def command(
     from nbmilter.store import database
     from nbmilter.store.selection import Selection
 
-    chosen = Selection(user, label, VoteState.HELD if held else None, since=since)
+    chosen = Selection(user, label, AWAITING_RELEASE if held else tuple(VoteState), since=since)
     with database.reading(settings) as connection:
         tally = Counter(
             (time.strftime("%F", time.localtime(v.at)), v.voter, v.label, v.reason, v.state)

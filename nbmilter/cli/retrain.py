@@ -13,7 +13,7 @@ from nbmilter.cli._terminal import complain, print_json, print_table
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.labels import Label
-from nbmilter.votes import VoteState
+from nbmilter.votes import AWAITING_RELEASE, VoteState
 
 if TYPE_CHECKING:
     from nbmilter.feedback.summary import Summary
@@ -79,7 +79,7 @@ def _counts(summary: "Summary") -> dict[str, object]:
         "opened": summary.opened,
         "votes": {label: sum(vote.label is label for vote in active) for label in Label},
         "reasons": Counter(vote.reason for vote in active),
-        "held": states[VoteState.HELD],
+        "held": sum(states[state] for state in AWAITING_RELEASE),
         "capped": states[VoteState.CAPPED],
         "expired": summary.expired,
         "skipped": summary.skipped.total(),
@@ -114,7 +114,8 @@ def _warn(summary: "Summary", settings: Settings) -> None:
     for refusal in summary.refusals:
         other = Label.HAM if refusal.label is Label.SPAM else Label.SPAM
         complain(
-            f"refused {refusal.lessons} {refusal.label} lessons from {', '.join(refusal.users)}: "
-            f"they make the model wrong about {refusal.spoiled} of {refusal.tried} {other} "
-            "lessons. They are held, and the model is without them: see nbmilter lessons --held"
+            f"refused the {refusal.label} lessons of {', '.join(refusal.users)}: "
+            f"{refusal.lookalikes} look like {other}, and they raise the errors expected on "
+            f"{refusal.witnesses} other {other} lessons from {refusal.errors_without} to "
+            f"{refusal.errors_with}. The model is without them: see nbmilter lessons --held"
         )

@@ -6,6 +6,7 @@ They leave alone votes that are vouched for, and the sample, which no user chose
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import product
 
 from nbmilter.config.retrain import Retrain
 from nbmilter.feedback.ballots import Ballot
@@ -30,7 +31,8 @@ def apply(
 ) -> tuple[list[Ballot], list[str]]:
     """The ballots in the states that the caps allow, and the users who are over the daily cap.
 
-    The earlier votes of those users today are held too.
+    The earlier votes of those users today are held too. A user with refused votes has more of
+    that label held until the administrator decides, since a few that slip through do much harm.
     """
     connection = trainer.ledger.connection
     today = Selection(since=start_of_day(now), vouched=False)
@@ -40,9 +42,11 @@ def apply(
     over = {voter for voter in voters if moves[voter] > settings.daily_cap}
     for voter in sorted(over):
         trainer.settle(today._replace(voter=voter).hold(connection))
+    refused = Selection(states=[VoteState.REFUSED]).votes(connection)
+    barred = {(vote.voter, vote.label) for _, vote in refused} | set(product(over, Label))
     ballots = [
-        ballot.with_state(VoteState.HELD) if ballot.vote.voter in over else ballot
-        for ballot in _without_excess_answers(ballots, earlier, settings.daily_cap)
+        b.with_state(VoteState.HELD) if b.vote[:2] in barred and not b.vote.vouched else b
+        for b in _without_excess_answers(ballots, earlier, settings.daily_cap)
     ]
     return _cap_senders(trainer, ballots, settings.sender_cap, now), sorted(over)
 
@@ -64,7 +68,7 @@ def _without_excess_answers(
 
 
 def _cap_senders(trainer: Trainer, ballots: list[Ballot], cap: int, now: int) -> list[Ballot]:
-    recent = Selection(since=now - SENDER_SECONDS, state=VoteState.ACTIVE, vouched=False)
+    recent = Selection(since=now - SENDER_SECONDS, states=[VoteState.ACTIVE], vouched=False)
     taught: defaultdict[tuple[bytes, Label], set[bytes]] = defaultdict(set)
     for digest, origin, vote in recent.origins(trainer.ledger.connection):
         if vote.reason != Reason.KEPT:

@@ -48,7 +48,9 @@ def _still_new(trainer: Trainer, survey: Survey) -> tuple[list[Ballot], list[Bal
 def _teach(trainer: Trainer, survey: Survey, ballots: list[Ballot]) -> None:
     trainer.cast(survey.ballots.in_order({ballot.key: ballot for ballot in ballots}))
     survey.summary.ballots += ballots
-    survey.summary.refusals += trial.hold_harmful(trainer, [ballot.vote for ballot in ballots])
+    survey.summary.refusals += trial.hold_harmful(
+        trainer, [ballot.vote for ballot in ballots], survey.now
+    )
 
 
 def _note_held(trainer: Trainer, ballots: list[Ballot]) -> None:

@@ -74,6 +74,8 @@ class Spool:
                     raise UnreadableError("not written by nbmilter-spool")
                 mail = next(read_file(file, source))
         except OSError as error:
+            if isinstance(error, FileNotFoundError):  # a link or a pipe
+                self._names.append(name)
             return Skipped(source, str(error.strerror))
         except UnreadableError as reason:
             self._names.append(name)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from nbmilter.labels import Label
 from nbmilter.store.ledger import batches
 from nbmilter.store.schema import horizons, lessons, mailboxes, votes
-from nbmilter.votes import ADMINISTRATOR, VoteState
+from nbmilter.votes import ADMINISTRATOR, AWAITING_RELEASE, VoteState
 
 _ACTIVE = votes.c.state == VoteState.ACTIVE
 _VOTED = sa.func.max(votes.c.at)
@@ -61,7 +61,7 @@ def delete_leftovers(connection: sa.Connection, before: int) -> list[bytes]:
 
 def withdraw_backlog(connection: sa.Connection, keep: int) -> list[bytes]:
     """Withdraw all but the latest held and capped votes, since each keeps a message's features."""
-    waiting = votes.c.state.in_([VoteState.HELD, VoteState.CAPPED])
+    waiting = votes.c.state.in_([*AWAITING_RELEASE, VoteState.CAPPED])
     query = sa.select(votes.c.digest).where(waiting).order_by(votes.c.run.desc(), votes.c.digest)
     digests = list(connection.scalars(query.offset(keep)))
     for batch in batches(digests):

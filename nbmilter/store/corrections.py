@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from nbmilter.store.schema import votes
-from nbmilter.votes import Reason, VoteState
+from nbmilter.votes import AWAITING_RELEASE, Reason, VoteState
 
 DAYS = 30
 
@@ -25,7 +25,7 @@ def figures(connection: sa.Connection, now: float) -> Figures:
     query = sa.select(
         messages.filter(recent, votes.c.reason == Reason.RESCUED),
         messages.filter(recent, votes.c.reason == Reason.REPORTED),
-        sa.func.count().filter(votes.c.state == VoteState.HELD),
+        sa.func.count().filter(votes.c.state.in_(AWAITING_RELEASE)),
     )
     return Figures(*connection.execute(query).one())
 

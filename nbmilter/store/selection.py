@@ -3,7 +3,7 @@
 A change returns the digests that it touched, for the trainer to settle.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from nbmilter.labels import Label
 from nbmilter.store.ledger import vote_in
 from nbmilter.store.schema import messages, votes
-from nbmilter.votes import Vote, VoteState
+from nbmilter.votes import AWAITING_RELEASE, Vote, VoteState
 
 _LATER = votes.alias()
 _IS_SUPERSEDED = sa.exists().where(
@@ -27,19 +27,20 @@ class Selection(NamedTuple):
 
     voter: str | None = None
     label: Label | None = None
-    state: VoteState | None = None
+    states: Collection[VoteState] = tuple(VoteState)
     vouched: bool | None = None
     since: int = 0
     after_run: int = 0
 
     def _where(self) -> sa.ColumnElement[bool]:
-        names = ("voter", "label", "state", "vouched")
+        names = ("voter", "label", "vouched")
         equal = [
             votes.c[name] == getattr(self, name)
             for name in names
             if getattr(self, name) is not None
         ]
-        return sa.and_(votes.c.at >= self.since, votes.c.run > self.after_run, *equal)
+        later = (votes.c.at >= self.since, votes.c.run > self.after_run)
+        return sa.and_(votes.c.state.in_(self.states), *later, *equal)
 
     def votes(self, connection: sa.Connection) -> Iterator[tuple[bytes, Vote]]:
         """Each with its message's digest, from first to last."""
@@ -52,8 +53,8 @@ class Selection(NamedTuple):
         rows = connection.execute(query.join(messages, messages.c.digest == votes.c.digest))
         return ((row.digest, row.origin, vote_in(row)) for row in rows)
 
-    def hold(self, connection: sa.Connection) -> list[bytes]:
-        return self._change(connection, votes.c.state == VoteState.ACTIVE, state=VoteState.HELD)
+    def hold(self, connection: sa.Connection, state: VoteState = VoteState.HELD) -> list[bytes]:
+        return self._change(connection, votes.c.state == VoteState.ACTIVE, state=state)
 
     def withdraw(self, connection: sa.Connection) -> list[bytes]:
         stands = votes.c.state != VoteState.WITHDRAWN
@@ -61,7 +62,7 @@ class Selection(NamedTuple):
 
     def release(self, connection: sa.Connection, run: int) -> list[bytes]:
         """Held votes become votes of this run, unless their voter has changed their mind since."""
-        held = votes.c.state == VoteState.HELD
+        held = votes.c.state.in_(AWAITING_RELEASE)
         stale = self._change(connection, held & _IS_SUPERSEDED, state=VoteState.WITHDRAWN)
         return stale + self._change(connection, held, state=VoteState.ACTIVE, vouched=True, run=run)
 

@@ -121,8 +121,10 @@ class Dovecot:
     def __enter__(self):
         with contextlib.ExitStack() as stack:
             self.folder = stack.enter_context(scratch_folder("dovecot"))
-            self.imap_port, self.imaps_port = free_port(), free_port()
-            self.pop3_port, self.lmtp_port = free_port(), free_port()
+            ports = set()
+            while len(ports) < 4:
+                ports.add(free_port())
+            self.imap_port, self.imaps_port, self.pop3_port, self.lmtp_port = ports
             self.lmtp = f"inet:127.0.0.1:{self.lmtp_port}"
             self.config = self.folder / "dovecot.conf"
             self.certificate = self.folder / "certificate.pem"
