@@ -86,7 +86,8 @@ def _texts(message: Message) -> list[bytes]:
     headers = message.headers
 
     def lines(names: tuple[str, ...]) -> str:
-        return "\n".join([f"{n}:{headers[n][0][:_HEADER_CHARS]}" for n in names if n in headers])
+        found = [f"{n}:{headers[n][0][:_HEADER_CHARS]}" for n in names if n in headers]
+        return "\n".join([line.rstrip(".") for line in found])  # as Sendmail does to an address
 
     kinds = [f"{part.kind} {part.filename}" for part in message.parts[:20]]
     texts = (
