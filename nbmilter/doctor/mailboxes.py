@@ -13,6 +13,7 @@ from nbmilter.feedback.folders import Folder
 from nbmilter.feedback.mailbox import Entry, Mailbox
 from nbmilter.labels import Verdict
 from nbmilter.mail.message import Message, parse
+from nbmilter.sources import Mail
 
 MAILBOXES, JUNK, FILING = Check("mailboxes"), Check("junk"), Check("filing")
 NEWEST = 200  # messages are opened, over all the mailboxes
@@ -53,7 +54,7 @@ def _read_newest(mailboxes: Sequence[Mailbox], problems: list[str]) -> list[tupl
         except Error as error:
             problems.append(f"{mailbox.address}: {error}")
         chosen = heapq.nlargest(NEWEST, chosen, lambda pair: pair[1].arrived)
-    read = []
+    read: list[tuple[Entry, Mail | Skipped]] = []
     for mailbox in dict.fromkeys(mailbox for mailbox, _ in chosen):
         try:
             read += mailbox.read([entry for owner, entry in chosen if owner is mailbox])

@@ -115,7 +115,7 @@ def _reach(ours: Milter, listen: Address, smtpd: Smtpd) -> Finding:
         return REACH.skipped("trying the socket as Postfix takes root and a running daemon")
     user = pwd.getpwnam(smtpd.parameters["mail_owner"])
     groups = os.getgrouplist(user.pw_name, user.pw_gid)
-    trial = ["test", "-w", path.relative_to(queue) if path.is_relative_to(queue) else path]
+    trial = ["test", "-w", str(path.relative_to(queue) if path.is_relative_to(queue) else path)]
     tried = subprocess.run(
         trial, cwd=queue, user=user.pw_uid, group=user.pw_gid, extra_groups=groups
     )

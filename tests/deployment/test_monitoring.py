@@ -65,4 +65,11 @@ def test_every_query_of_the_dashboard_has_data(daemon):
             filled = query.replace("$instance", ".*").replace("$__rate_interval", "1m")
             values = [series["value"][1] for series in prometheus.query(filled)]
             assert values and "NaN" not in values, query
-        assert prometheus.query("ALERTS") == []
+        wait_until(lambda: not prometheus.query("ALERTS"), "a healthy daemon to raise no alert")
+
+
+def test_the_docs_list_every_metric_and_alert(daemon):
+    page = (CONFIG.parent / "docs/monitoring.md").read_text()
+    metrics = re.findall(r"(?m)^# TYPE nbmilter_(\w+)", daemon.metrics_text())
+    names = [*metrics, *(rule["alert"] for rule in RULES)]
+    assert metrics and [name for name in names if f"| `{name}` |" not in page] == []

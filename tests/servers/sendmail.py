@@ -50,7 +50,8 @@ DAEMON_OPTIONS(`Name=MTA, Addr=127.0.0.1, Port={port}')dnl
 {snippet}
 MAILER(`local')dnl
 MAILER_DEFINITIONS
-Mmaildir, P=/bin/sh, F=DFMn8, E=\\n, A=sh {folder}/deliver $u
+Mmaildir, P=/bin/sh, F=DFMn8, S=EnvFromL/HdrFromL, R=EnvToL/HdrToL,
+\tE=\\n, A=sh {folder}/deliver $u
 LOCAL_RULE_0
 R$+\t$#maildir $@ localhost $: everyone
 """
