@@ -53,6 +53,7 @@ _GRAM_MARKS = np.array(
     [field << FIELD_SHIFT | field * 0x2545F49 % (1 << FIELD_SHIFT) for field in range(Field.WORDS)],
     np.uint32,
 )
+_WORD_MARK = np.uint64(Field.WORDS << FIELD_SHIFT)
 _WORD_BYTES = re.sub(rb"[^\w$'\x80-\xff]|_", b"\0", bytes(range(256)))
 _LENGTH_MASKS = np.array([256**length - 1 for length in range(9)], dtype=np.uint64)
 
@@ -129,5 +130,5 @@ def _words(text: str) -> Features:
     words *= _MIX64
     both = np.concatenate((words, (words[:-1] >> 7) * _MIX64 + words[1:]))
     both >>= 64 - FIELD_SHIFT
-    both |= Field.WORDS.value << FIELD_SHIFT
+    both |= _WORD_MARK
     return both.astype(np.uint32)

@@ -6,11 +6,12 @@ Where the rules disagree, the one that is kinder to the message wins.
 import math
 from dataclasses import dataclass, field
 from email.utils import getaddresses
+from functools import lru_cache, partial
 from ipaddress import IPv4Address, IPv6Address
 
 from msgspec import UNSET
 
-from nbmilter.config.settings import Settings
+from nbmilter.config.settings import Allow, Block, Settings
 from nbmilter.config.values import Network
 from nbmilter.mail.authentication import proven_domains
 from nbmilter.mail.message import Message
@@ -36,6 +37,10 @@ class Policy:
         self._allowed = set(map(_key, settings.allow.senders))
         self._allowed_unproven = set(map(_key, settings.allow.unauthenticated_senders))
         self._blocked = set(map(_key, settings.block.senders))
+        self._has_lists = (settings.allow, settings.block) != (Allow(), Block())
+        # The same clients and recipients keep coming back.
+        self._is_trusted = lru_cache(1024)(partial(_within, settings.trusted_networks))
+        self._thresholds_of = lru_cache(4096)(self._look_up_thresholds)
 
     def exemption(self, envelope: Envelope) -> str:
         """Why this mail gets no verdict, or nothing."""
@@ -43,7 +48,7 @@ class Policy:
             return "authenticated"
         if envelope.is_local:
             return "local"
-        return "trusted_network" if _within(envelope, self._settings.trusted_networks) else ""
+        return "trusted_network" if self._is_trusted(envelope.client) else ""
 
     def thresholds(self, envelope: Envelope) -> tuple[float, float]:
         """The scores at which all of the recipients would call it spam, and would reject it."""
@@ -52,16 +57,17 @@ class Policy:
 
     def listing(self, envelope: Envelope, message: Message) -> str:
         """`allow`, `block` or nothing."""
+        if not self._has_lists:
+            return ""
         allow, block = self._settings.allow, self._settings.block
-        authors = []
-        if self._allowed or self._allowed_unproven or self._blocked:
-            lines = [line[:1000] for line in message.headers.get("from", ())[:2]]
-            authors = [address.lower() for _, address in getaddresses(lines)]
-        if _within(envelope, allow.networks) or self._is_allowed(authors, message):
+        # Comments can nest, and the parser recurses into them.
+        lines = [line[:300] for line in message.headers.get("from", ())[:2]]
+        authors = [address.lower() for _, address in getaddresses(lines)]
+        if _within(allow.networks, envelope.client) or self._is_allowed(authors, message):
             return "allow"
-        if _within(envelope, block.networks):
+        if _within(block.networks, envelope.client):
             return "block"
-        senders = [envelope.sender, *authors] if self._blocked else []
+        senders = [envelope.sender, *authors]
         return "block" if any(self._blocked.intersection(_keys(s)) for s in senders) else ""
 
     def _is_allowed(self, authors: list[str], message: Message) -> bool:
@@ -72,7 +78,7 @@ class Policy:
             not self._allowed.isdisjoint(keys) and keys[-1] in proven_domains(message, server)
         )
 
-    def _thresholds_of(self, recipient: str) -> tuple[float, float]:
+    def _look_up_thresholds(self, recipient: str) -> tuple[float, float]:
         spam, reject = self._settings.thresholds.spam, self._settings.thresholds.reject
         keys = _keys(recipient)
         for key in reversed(keys):
@@ -95,6 +101,5 @@ def _keys(address: str) -> tuple[str, str, str]:
     return address, f"{user.partition('+')[0]}@{domain}", domain
 
 
-def _within(envelope: Envelope, networks: tuple[Network, ...]) -> bool:
-    client = envelope.client
+def _within(networks: tuple[Network, ...], client: IP | None) -> bool:
     return client is not None and any(client in network for network in networks)

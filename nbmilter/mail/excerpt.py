@@ -1,14 +1,14 @@
 """Reduces a stream of any size to a message small enough to parse.
 
-The result has LF line ends, whichever came in, and does not depend on how the stream was cut
-into chunks. Ordinary mail passes whole, apart from the bulk of large attachments.
+The result has no CR. Ordinary mail passes whole, apart from the bulk of large attachments, and
+gives the same result however the stream was cut into chunks.
 """
 
 import re
 from typing import NamedTuple
 
 PART_BYTES = 256 * 1024  # of the header section, and of any one part
-TOTAL_BYTES = 1024 * 1024
+TOTAL_BYTES = 512 * 1024  # after which the rest of the message counts as one last part
 _END_BYTES = PART_BYTES // 4  # how much of what is kept comes from the end
 _LEAST_CHARGE = 256  # per part, which bounds their number too
 
@@ -16,6 +16,9 @@ _BOUNDARY = b"\n--"
 _ATTACHMENT = re.compile(
     rb"(?=(?:\n.+)*?\ncontent-type:\s*(?:application|audio|image|video)/)(?:\n.+)+\n\n",
     re.IGNORECASE,
+)
+_HOLLOW_PART = re.compile(
+    rb"\n--.*+(?:\n(?i:content-.*|mime-.*|[ \t]+boundary.*|)(?=\n))*+(?=\n--)"
 )
 
 
@@ -33,24 +36,22 @@ class Excerpt:
         self._cut = False
 
     def feed(self, chunk: bytes) -> None:
-        self._unsorted += chunk
+        self._unsorted += chunk.replace(b"\r", b"")
         if len(self._unsorted) > PART_BYTES:
-            # Hold back the last line, which may be half of a line end or of a boundary.
-            last = self._unsorted.rfind(b"\n", -1000)
-            whole = last - 1 if self._unsorted[last - 1] == ord("\r") else last
+            # Hold back the last line, which may be half of a boundary.
+            whole = self._unsorted.rfind(b"\n", -1000)
             self._sort(bytes(self._unsorted[:whole]))
             del self._unsorted[:whole]
 
     def close(self) -> Raw:
         if not (self._kept or self._part):
-            return Raw(bytes(self._unsorted).replace(b"\r\n", b"\n"))
+            return Raw(bytes(self._unsorted))
         self._sort(bytes(self._unsorted))
         self._keep_part()
         return Raw(b"".join(self._kept), self._cut)
 
     def _sort(self, lines: bytes) -> None:
-        """Share the lines out among parts. Once the room is used up, the rest is one part."""
-        lines = lines.replace(b"\r\n", b"\n")
+        """Share the lines out among parts."""
         if not self._kept:
             self._part += lines
             if (end := self._part.find(b"\n\n")) < 0:
@@ -63,6 +64,8 @@ class Excerpt:
             self._part += lines[start:end]
             self._keep_part()
             start, search_from = end, end + 1
+        if self._room <= 0:
+            lines, start, self._cut = _HOLLOW_PART.sub(b"", lines[start:]), 0, True
         self._part += lines[start:]
         return self._shrink_part()
 

@@ -1,37 +1,37 @@
 """What a reader sees of an HTML part, and the tags behind it.
 
-This is one pass over the tags and builds no tree. HTML5 tree building is quadratic by
-specification: 15 KB of unclosed formatting tags keeps a conforming parser busy for most of a
-second.
+This cuts at the tags and builds no tree. HTML5 tree building is quadratic by specification: 15 KB
+of unclosed formatting tags keeps a conforming parser busy for most of a second.
 """
 
 import html
 import re
-from collections import defaultdict
+from itertools import islice, repeat
 from typing import NamedTuple
 
-_TOKEN = re.compile(
-    r"""(<(?:!--.*?(?:-->|\Z)
-           |(?i:style\b.*?(?:</style>|\Z)|script\b.*?(?:</script>|\Z))
-           |[a-zA-Z/!?][^>]*+>?)
-        |&\#?\w{1,10};?)""",
-    re.DOTALL | re.VERBOSE,
+_NEVER_SHOWN = re.compile(
+    r"<(?:!(?=--).*?(?:--!?>|\Z)|(?i:(style|script)[\s/>].*?(?:</\1[^>]*+>?|\Z)))", re.DOTALL
 )
-_NAME = re.compile(r"</?(\w*)")
-_BREAK = re.compile(
-    r"article|blockquote|br|center|d[dt]|div|footer|h[1-6r]|header|img|li|p|pre|section|t[dhr]|title"
-)
-# These hide all that the element holds.
-_HIDING = re.compile(
-    r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?![.\d]*[1-9])|\shidden[\s=>]"
-)
-# A child can undo these, so they hide only the text that follows the tag.
-_FAINT = re.compile(
-    r"""font-size\s*:\s*[01](?:px|pt|[;"'\s])
-      |(?<![-\w])color\s*[:=][\s"']*+(?:\#f{3}\b|\#f{6}|white|transparent)""",
-    re.VERBOSE,
-)
-_FAINT_CHARS = 500  # less than this is a caption or a button, not padding
+_TAG = re.compile(r"(<([/!?]\w*+|[a-zA-Z]\w*+)[^>]*+>?)")  # all of it, and its name
+_ENTITY = re.compile(r"(&#?\w{1,10};?)")
+_MOST_ENTITIES = 5000  # different ones
+_BLOCKS = "blockquote br center dd div h1 h2 h3 h4 h5 h6 hr img li p pre table td th title tr"
+_GAPS = {slash + name: " " for name in _BLOCKS.split() for slash in ("", "/")}
+
+# One pattern each, because a pattern that starts with a fixed word is many times faster.
+_HIDING = [
+    re.compile(r"display\s*+:\s*+none"),
+    re.compile(r"visibility\s*+:\s*+hidden"),
+    re.compile(r"opacity\s*+:\s*+0(?![.\d]{0,9}[1-9])"),
+    re.compile(r" hidden[\s=>]"),
+]
+# A child can undo these, so they hide only the text that comes straight after the tag.
+_FAINT = [
+    re.compile(r"font-size\s*+:\s*+(?:0(?![.\d])|1p[xt])"),
+    re.compile(r"color(?<![-\w]color)\s*+[:=][\s\"']*+(?:#fff\b|#ffffff|white|transparent)"),
+]
+_MOST_UNCLOSED = 10  # kinds of element, since each costs a search to the end
+_FAINT_CHARS = 500  # less than this in all is captions and buttons, not padding
 
 
 class Page(NamedTuple):
@@ -40,40 +40,58 @@ class Page(NamedTuple):
 
 
 def render(source: str) -> Page:
-    pieces = _TOKEN.split(source)
-    tokens = pieces[1::2]
-    shown = {token: _shown_as(token) for token in set(tokens)}
-    pieces[1::2] = map(shown.__getitem__, tokens)
-    tags = [token for token in dict.fromkeys(tokens) if token[0] == "<" and token[1] not in "/!"]
-    styles = " ".join(tags).lower()
-    if _HIDING.search(styles) or (len(source) > 10 * _FAINT_CHARS and _FAINT.search(styles)):
-        pieces = _without_hidden(pieces, tokens)
-    return Page("".join(pieces), tags)
+    first, *pieces = _TAG.split(_NEVER_SHOWN.sub("", source))
+    tags, names, texts = pieces[::3], list(map(str.lower, pieces[1::3])), pieces[2::3]
+    distinct = list(dict.fromkeys(tags))
+    styles = "".join(distinct).lower()
+    if hiding := _matching(_HIDING, distinct, styles):
+        _blank_elements([at for at, tag in enumerate(tags) if tag in hiding], names, texts)
+    if faint := _matching(_FAINT, distinct, styles):
+        _blank_padding([at for at, tag in enumerate(tags) if tag in faint], texts)
+    shown = [first] * (2 * len(texts) + 1)
+    shown[1::2], shown[2::2] = map(_GAPS.get, names, repeat("")), texts
+    return Page(_unescaped("".join(shown)), distinct)
 
 
-def _name(tag: str) -> str:
-    return match[1].lower() if (match := _NAME.match(tag)) else ""
+def _matching(patterns: list[re.Pattern[str]], tags: list[str], styles: str) -> set[str]:
+    present = [pattern for pattern in patterns if pattern.search(styles)]
+    return {tag for pattern in present for tag in tags if pattern.search(tag.lower())}
 
 
-def _shown_as(token: str) -> str:
-    if token[0] == "&":
-        return html.unescape(token)
-    return " " if _BREAK.fullmatch(_name(token)) else ""
-
-
-def _without_hidden(pieces: list[str], tokens: list[str]) -> list[str]:
+def _blank_elements(starts: list[int], names: list[str], texts: list[str]) -> None:
     """An element that is never closed hides nothing, or one stray tag would blind the filter."""
-    traits = {
-        token: (_name(token), _HIDING.search(token.lower()), _FAINT.search(token.lower()))
-        for token in set(tokens)
+    end, unclosed = 0, set[str]()
+    for start in starts:
+        if start >= end and names[start] not in unclosed and len(unclosed) < _MOST_UNCLOSED:
+            try:
+                end = _end_of(start, names)
+                texts[start:end] = repeat("", end - start)
+            except ValueError:
+                unclosed.add(names[start])
+
+
+def _end_of(start: int, names: list[str]) -> int:
+    name, end, depth = names[start], start, 1
+    while depth:
+        start, end = end + 1, names.index(f"/{name}", end + 1)
+        depth += names[start:end].count(name) - 1
+    return end
+
+
+def _blank_padding(places: list[int], texts: list[str]) -> None:
+    """If that would leave nothing to read, the page is light on dark, and stays as it is."""
+    faint = sum(len(texts[at].strip()) for at in places)
+    if _FAINT_CHARS < faint < sum(map(len, map(str.strip, texts))):
+        for at in places:
+            texts[at] = " "
+
+
+def _unescaped(text: str) -> str:
+    """`html.unescape`, once for each different entity, as padding repeats a few many times."""
+    pieces = _ENTITY.split(text)
+    entities = pieces[1::2]
+    meanings = {
+        each: html.unescape(each) for each in islice(dict.fromkeys(entities), _MOST_ENTITIES)
     }
-    visible = [pieces[0]]
-    open_at: defaultdict[str, list[int | None]] = defaultdict(list)
-    for token, gap, text in zip(tokens, pieces[1::2], pieces[2::2], strict=True):
-        name, hiding, faint = traits[token]
-        if token[1] != "/":
-            open_at[name].append(len(visible) if hiding else None)
-        elif open_at[name] and (start := open_at[name].pop()) is not None:
-            del visible[start:]
-        visible.append(gap if faint and len(text) > _FAINT_CHARS else gap + text)
-    return visible
+    pieces[1::2] = map(meanings.get, entities, entities)
+    return "".join(pieces)

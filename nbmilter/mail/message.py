@@ -10,6 +10,7 @@ from nbmilter.mail.excerpt import Raw
 TEXT_CHARS = 3000  # of visible text, which is all that is scored
 SOURCE_CHARS = 256 * 1024  # of text and HTML that is searched for them
 ADDED_IF_MISSING = ("from", "message-id")
+_MOST_WORDS = 600
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # Characters that take no space or show as nothing, and that `split` does not know.
@@ -70,5 +71,7 @@ def legible(text: str) -> str:
     """The start of the text, with single spaces, and one spelling for what looks the same."""
     if not text.isascii():
         text = _INVISIBLE.sub("", text)
-    text = " ".join(text.split(maxsplit=TEXT_CHARS // 4)[: TEXT_CHARS // 4])[:TEXT_CHARS]
+    words = text.split(maxsplit=_MOST_WORDS)
+    del words[_MOST_WORDS:]
+    text = " ".join(words)[:TEXT_CHARS]
     return unicodedata.normalize("NFKC", text)[:TEXT_CHARS]

@@ -23,17 +23,16 @@ class Stamp(NamedTuple):
     rule: str = ""  # what overruled the model: gtube, allow or block
 
     def __str__(self) -> str:
-        items = {
-            "verdict": self.verdict,
-            "score": f"{self.score:.2f}",
-            "probability": f"{self.probability:.4f}",
-            "model": self.model,
-            "received": self.received,
-            "lacks": ",".join(self.lacks),
-            "limit": ",".join(self.limit),
-            "rule": self.rule,
-        }
-        return "; ".join(f"{key}={item}" for key, item in items.items() if item not in (None, ""))
+        text = (
+            f"verdict={self.verdict}; score={self.score:.2f}; "
+            f"probability={self.probability:.4f}; model={self.model}"
+        )
+        if self.received is not None:
+            text += f"; received={self.received}"
+        for key, names in (("lacks", self.lacks), ("limit", self.limit)):
+            if names:
+                text += f"; {key}={','.join(names)}"
+        return f"{text}; rule={self.rule}" if self.rule else text
 
 
 def read(value: str) -> Stamp | None:

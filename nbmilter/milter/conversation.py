@@ -43,21 +43,39 @@ class Conversation:
             data = bytes(self._partial)
             self._partial.clear()
         answer, start, size = b"", 0, len(data)
+        headers: list[bytes] = []  # most packets are these, so each run goes on together
         self._awaited = _HEAD.size
         try:
-            while size - start >= _HEAD.size and not self.is_over:
+            while size - start > 4:
                 length, command = _HEAD.unpack_from(data, start)
+                end = start + 4 + length
                 if not 0 < length <= wire.MAX_PACKET:
                     raise ProtocolError(f"a packet of {length} bytes")
-                if (end := start + 4 + length) > size:
+                if end > size:
                     self._awaited = 4 + length
                     break
-                answer += self._handle(command, data[start + 5 : end])
+                if command == b"L":
+                    headers.append(data[start + 5 : end])
+                else:
+                    if headers:
+                        answer += self._take_headers(headers)
+                    answer += self._handle(command, data[start + 5 : end])
                 start = end
-        except (ValueError, IndexError, struct.error):
-            raise ProtocolError(f"a malformed {command!r} packet") from None
+            if headers:
+                answer += self._take_headers(headers)
+        except (ValueError, IndexError, KeyError, struct.error):
+            raise ProtocolError(f"a malformed or untimely {command!r} packet") from None
         self._partial += data[start:]
         return answer
+
+    def _take_headers(self, headers: list[bytes]) -> bytes:
+        """Each is a name and a value. The list is left empty."""
+        count, texts = len(headers), b"".join(headers).split(b"\0")
+        headers.clear()
+        if len(texts) != 2 * count + 1:
+            raise ProtocolError("a malformed header")
+        self._session.headers(texts[:-1:2], texts[1::2])
+        return self._replies[b"L"] * count
 
     def _handle(self, command: bytes, data: bytes) -> bytes:
         if command == b"O":
@@ -65,9 +83,6 @@ class Conversation:
         if not self._replies:
             raise ProtocolError("no negotiation; is this a mail server?")
         match command:
-            case b"L":
-                name, value, _ = data.split(b"\0", 2)
-                self._session.header(name, value)
             case b"D":
                 self._read_macros(data)
             case b"B":
@@ -136,10 +151,16 @@ def _agree(version: int, abilities: int, steps: int) -> tuple[bytes, int, dict[b
 def _answer(outcome: Outcome, abilities: int) -> bytes:
     ruling = outcome.ruling
     packets = [packet(b"m", LENGTH.pack(at) + strings(name, "")) for name, at in outcome.removals]
-    packets += [packet(b"i", _AT_THE_TOP + strings(*header)) for header in reversed(ruling.add)]
-    if ruling.action is Action.REJECT:
-        packets.append(packet(b"y", strings(f"550 5.7.1 {wire.smtp_text(ruling.reason)}")))
-        return b"".join(packets)
+    packets += map(_insertion, reversed(ruling.add))
     if ruling.action is Action.QUARANTINE and abilities & Ability.QUARANTINE:
         packets.append(packet(b"q", strings(ruling.reason)))
-    return b"".join(packets) + _CONTINUE
+    if ruling.action is Action.REJECT:
+        packets.append(packet(b"y", strings(f"550 5.7.1 {wire.smtp_text(ruling.reason)}")))
+    else:
+        packets.append(_CONTINUE)
+    return b"".join(packets)
+
+
+@lru_cache(4096)  # all but the stamp recur
+def _insertion(header: tuple[str, str]) -> bytes:
+    return packet(b"i", _AT_THE_TOP + strings(*header))

@@ -18,6 +18,9 @@ from nbmilter.milter.session import Session
 
 Context = Any  # pymilter has no types
 
+# libmilter cannot acknowledge at once, and a reply to DATA saves a wait of 40 ms for that.
+_STEPS = wire.WANTED_STEPS & ~sum(wire.STEPS[b"T"])
+
 
 class Engine:
     def __init__(self, service: Service) -> None:
@@ -45,7 +48,7 @@ class Engine:
             await asyncio.sleep(0.25)
 
     def _negotiate(self, context: Context, options: list[int]) -> int:
-        abilities, steps = options[0] & wire.ABILITIES, options[1] & wire.WANTED_STEPS
+        abilities, steps = options[0] & wire.ABILITIES, options[1] & _STEPS
         options[:] = abilities, steps, 0, 0
         if abilities & wire.Ability.CHOOSE_MACROS:
             for stage, names in wire.MACROS.items():
@@ -106,7 +109,7 @@ def _recipient(context: Context, address: bytes, *_options: bytes) -> int:
 
 def _header(context: Context, name: str, value: bytes) -> int:
     session, replies = _state(context)
-    session.header(name.encode(), value)
+    session.headers([name.encode()], [value])
     return replies[b"L"]
 
 

@@ -4,6 +4,7 @@ No I/O happens here. A connection carries any number of messages, and any of the
 Whatever a message holds, it gets a ruling, and a failure never refuses it.
 """
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +21,7 @@ from nbmilter.policy import IP, Envelope
 MAX_RECIPIENTS = 50_000
 
 _VERDICT_HEADERS = {name.lower().encode(): name for name in (stamp.HEADER, *SPAM_HEADERS.values())}
+_VERDICT_HEADER = re.compile(rb"\n(%s)[ \t]*(?=\n)" % b"|".join(_VERDICT_HEADERS))
 
 
 class Outcome(NamedTuple):
@@ -42,7 +44,7 @@ class Session:
         self._client = _ip(address)
         # This is how Postfix presents its sendmail command.
         self._is_local = is_unix or (not port and bool(self._client and self._client.is_loopback))
-        self.abort()
+        self._envelope = Envelope(self._client, self._is_local)
 
     def mail(self, sender: bytes, *, is_authenticated: bool) -> None:
         self.abort()
@@ -53,11 +55,12 @@ class Session:
         if len(self._envelope.recipients) < MAX_RECIPIENTS:
             self._envelope.recipients.append(address[:320].decode(errors="replace"))
 
-    def header(self, name: bytes, value: bytes) -> None:
+    def headers(self, names: list[bytes], values: list[bytes]) -> None:
+        """The next one or more headers."""
         # Counted here and not in the excerpt, so that no limit saves a forged one.
-        if forged := _VERDICT_HEADERS.get(name.lower().rstrip()):
-            self._forged[forged] = self._forged.get(forged, 0) + 1
-        self._excerpt.feed(b"%s: %s\n" % (name, value))
+        for name in _VERDICT_HEADER.findall(b"\n%s\n" % b"\n".join(names).lower()):
+            self._forged[name] = self._forged.get(name, 0) + 1
+        self._excerpt.feed(b"\n".join(map(b": ".join, zip(names, values, strict=True))) + b"\n")
 
     def body(self, chunk: bytes) -> None:
         if not self._in_body:
@@ -76,9 +79,9 @@ class Session:
         except Exception as error:  # noqa: BLE001 - the boundary around one message
             ruling, failure = rules.failed(), error
         removals = [
-            (name, index)
+            (_VERDICT_HEADERS[name], index)
             for name, count in self._forged.items()
-            if name in ruling.remove
+            if _VERDICT_HEADERS[name] in ruling.remove
             for index in range(count, 0, -1)
         ]
         self.abort()
@@ -87,7 +90,7 @@ class Session:
     def abort(self) -> None:
         self._envelope = Envelope(self._client, self._is_local)
         self._excerpt = Excerpt()
-        self._forged: dict[str, int] = {}
+        self._forged: dict[bytes, int] = {}
         self._in_body = False
 
 

@@ -35,10 +35,9 @@ STEPS = {
 }
 
 ABILITIES = sum(Ability)
-# DATA alone gets a reply. Postfix holds back packets that need none, so without it we would not
-# know that a message is under way when we are asked to stop.
-WANTED_STEPS = sum(STEPS[step][0] for step in (b"H", b"N", b"U")) + sum(
-    no_reply for step, (_, no_reply) in STEPS.items() if step != b"T"
+# No step gets a reply, so a whole message can come in one read.
+WANTED_STEPS = sum(STEPS[step][0] for step in (b"H", b"T", b"N", b"U")) + sum(
+    no_reply for _, no_reply in STEPS.values()
 )
 MACROS = {2: "i {auth_authen}", 5: "i"}  # by stage: MAIL, and the end of the message
 

@@ -1,0 +1,63 @@
+"""The mail that is measured on: the public corpus, and made-up mail of today's size."""
+
+import random
+import tarfile
+from email.message import EmailMessage
+from pathlib import Path
+
+from tests.conftest import DATA
+
+TAUGHT = 4000
+
+
+def unpack_corpus(folder):
+    """The index file of the public corpus."""
+    with tarfile.open(DATA / "spamassassin.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder)
+    return Path(folder, "spamassassin", "index")
+
+
+def read_corpus(index):
+    """(label, message) in order of arrival, without any mbox line."""
+    corpus = []
+    for label, name in map(str.split, index.read_text().splitlines()):
+        message = (index.parent / name).read_bytes()
+        corpus.append((label, message.partition(b"\n")[2] if message[:5] == b"From " else message))
+    return corpus
+
+
+def labelled(corpus, label):
+    return [message for own, message in corpus if own == label]
+
+
+def stretched(corpus, count):
+    """`count` distinct messages, going round the corpus with a mark on each copy."""
+    for number in range(count):
+        label, message = corpus[number % len(corpus)]
+        yield label, b"%s\ncopy %d\n" % (message, number)
+
+
+def large(corpus, count):
+    """Newsletters of about 60 KB of styled HTML. One in four has an attachment of 500 KB."""
+    chance = random.Random(1)
+    words = b" ".join(message for _, message in corpus[-300:]).decode("ascii", "ignore").split()
+    words = [word for word in words if word.isalpha()]
+    for number in range(count):
+        lines = [" ".join(chance.choices(words, k=20)) + "\u2026" for _ in range(110)]
+        rows = [
+            f'<tr><td align="left" style="font-size:0px;padding:{chance.randrange(6)}px 25px">'
+            '<div style="font-family:Helvetica,Arial,sans-serif;font-size:14px;color:#333333">'
+            f'{line}&nbsp;<a href="https://click.example.com/{chance.randbytes(80).hex()}" '
+            'style="color:#ffffff">More</a></div></td></tr>\n'
+            for line in lines
+        ]
+        message = EmailMessage()
+        message["From"], message["To"] = "news@example.com", "alice@example.org"
+        message["Subject"] = lines[0][:60]
+        message.set_content("\n".join(lines), cte="quoted-printable")
+        page = f'<div style="display:none">{lines[1]}</div><table>{"".join(rows)}</table>'
+        message.add_alternative(page, subtype="html", cte="quoted-printable")
+        if number % 4 == 0:
+            message.add_attachment(chance.randbytes(500_000), "application", "pdf")
+        yield bytes(message)
