@@ -16,7 +16,7 @@ def test_the_demo_tags_learns_a_correction_and_rejects():
     assert re.findall(r"(?m)^(\S+)\.eml: (\w+)", done.stdout) == [
         ("ham", "ham"),
         ("spam", "spam"),
-        ("pitch", "ham"),
+        *[("pitch", "ham")] * 3,
         ("next-pitch", "spam"),
         ("spam", "spam"),
     ]
