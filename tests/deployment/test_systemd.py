@@ -30,6 +30,8 @@ UNITS = REPOSITORY / "systemd"
 
 
 def analyse(*arguments):
+    if not Path("/run/systemd").exists():
+        require_root("systemd-analyze on a machine that systemd did not boot")
     command = [require("systemd-analyze", "systemd"), *arguments]
     return subprocess.run(command, capture_output=True, text=True)
 
@@ -95,7 +97,7 @@ def test_a_connection_made_during_a_restart_is_served(trained_site, engine):
 
 
 def test_retrain_can_read_private_mailboxes_with_the_units_capabilities():
-    require_root("retrain under another user")
+    require_root("running retrain as another user")
     parser = configparser.ConfigParser(strict=False, interpolation=None)
     parser.read(UNITS / "nbmilter-retrain.service")
     service = parser["Service"]

@@ -74,7 +74,7 @@ def test_a_missing_state_is_not_created(site):
 @pytest.mark.parametrize("damage", ["chown nobody model.nbm", "chmod -R o+rX ."])
 def test_the_printed_command_repairs_the_state(trained_site, damage):
     if damage.startswith("chown"):
-        require_root("state with two owners")
+        require_root("giving a file away")
     subprocess.run(damage.split(), cwd=trained_site.state, check=True)
     finding = state.ownership(trained_site.state)
     assert finding.status == "failed"

@@ -46,9 +46,9 @@ def require(program, package):
     return found
 
 
-def require_root(server):
+def require_root(what):
     if os.geteuid() != 0:
-        pytest.skip(f"a private {server} needs root: run the tests as root")
+        pytest.skip(f"{what} needs root: run the tests as root")
 
 
 @contextlib.contextmanager
