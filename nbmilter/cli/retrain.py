@@ -2,6 +2,7 @@ import shlex
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     "maildirs",
     multiple=True,
     metavar="GLOB",
+    type=click.Path(readable=False, path_type=Path),
     help="Read these in place of the configured mailboxes. Each match is one user's. May repeat.",
 )
 @click.option("--bootstrap", is_flag=True, help="Learn from the mailboxes as they stand, again.")
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
 @with_settings
 def command(
     settings: Settings,
-    maildirs: tuple[str, ...],
+    maildirs: tuple[Path, ...],
     bootstrap: bool,
     spool_only: bool,
     dry_run: bool,

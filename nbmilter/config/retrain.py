@@ -46,7 +46,7 @@ class Keep(Section, frozen=True):
 
 
 class Retrain(Section, frozen=True):
-    maildirs: tuple[str, ...] = ()
+    maildirs: tuple[Path, ...] = ()  # patterns
     imap: tuple[Imap, ...] = ()
     spool: Path = Path("/var/spool/nbmilter")
     folders: Folders = Folders()

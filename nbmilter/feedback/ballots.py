@@ -39,6 +39,7 @@ class Ballots:
         self._settings, self._now, self._vouched = settings, now, vouched
         self._ballots: dict[Key, Ballot] = {}
         self._recorded: dict[str, dict[bytes, Vote]] = {}
+        self._voters: set[str] = set()
         self._pile = Pile[Key](settings.state)
 
     def __iter__(self) -> Iterator[Ballot]:
@@ -64,6 +65,7 @@ class Ballots:
         )
         self._ballots[key] = Ballot(vote, found.digest, found.origin, opened.source)
         self._pile.add(found, key)
+        self._voters.add(user)
 
     def last_vote(self, user: str, digest: bytes) -> Vote | None:
         ballot = self._ballots.get((user, digest))
@@ -74,9 +76,9 @@ class Ballots:
         last = self.last_vote(user, opened.digest)
         return last.label if last and last.delivered == opened.delivered else None
 
-    def has_voted_spam(self, user: str) -> bool:
-        pending = (ballot.vote for ballot in self if ballot.vote.voter == user)
-        return any(vote.label is Label.SPAM for vote in (*self._votes_of(user).values(), *pending))
+    def may_have_junked(self, user: str) -> bool:
+        recorded = self._votes_of(user).values()
+        return user in self._voters or any(vote.label is Label.SPAM for vote in recorded)
 
     def in_order(self, chosen: Mapping[Key, Ballot]) -> Iterator[tuple[Specimen, Vote]]:
         """The chosen ballots as the trainer takes them."""

@@ -52,7 +52,9 @@ def _lines(path: Path) -> list[str]:
         text = path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise Error(f"cannot read {path} as UTF-8 text: {error}") from error
-    return [line for line in text.split("\n") if line.strip()]
+    if not (lines := [line.strip() for line in text.split("\n") if line.strip()]):
+        raise Error(f"{path} is empty")
+    return lines
 
 
 class Server:
@@ -131,7 +133,10 @@ class ImapMailbox:
             except (IMAPClientAbortError, OSError) as error:
                 self.close()
                 failure = error
-            except IMAPClientError as error:
+            except (
+                IMAPClientError,
+                ValueError,
+            ) as error:  # the second is a reply that makes no sense
                 raise Error(f"the server refused: {error}") from error
         raise Error(f"the connection failed: {failure}") from failure
 

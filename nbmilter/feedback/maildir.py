@@ -7,6 +7,7 @@ import contextlib
 import glob
 import os
 import re
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
@@ -29,13 +30,26 @@ _FLAGS = {"S": "\\Seen", "R": "\\Answered", "T": "\\Deleted"}
 _SHARED_OR_VIRTUAL = {"dovecot-shared", "dovecot-virtual"}
 
 
-def mailboxes(pattern: str, folders: Folders) -> list["Maildir"]:
+def mailboxes(pattern: Path, folders: Folders) -> list["Maildir"]:
     """One for each folder that the pattern matches."""
-    matches = [pattern] if Path(pattern).is_dir() else glob.glob(pattern)
-    paths = [Path(os.path.normpath(Path(match).absolute())) for match in sorted(matches)]
-    if not (found := [Maildir(path, folders) for path in paths if path.is_dir()]):
+    text = os.path.abspath(pattern)
+    above, name = os.path.split(text)
+    if os.path.isdir(text):
+        matches = [text]
+    elif glob.has_magic(name):
+        matches = glob.glob(text)
+    else:  # glob itself would pass over a home that cannot be entered, and say nothing
+        matches = [os.path.join(home, name) for home in glob.glob(above)]
+    if not (paths := sorted(filter(_may_be_folder, map(Path, matches)))):
         raise Error(f"{pattern}: matches no folder that this user can see")
-    return found
+    return [Maildir(path, folders) for path in paths]
+
+
+def _may_be_folder(path: Path) -> bool:
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except OSError as error:
+        return isinstance(error, PermissionError)
 
 
 def owner(path: Path) -> str:
@@ -88,6 +102,8 @@ class Maildir:
             raise Error("this is a dbox store, which only Dovecot can read: use retrain.imap")
         shared = ["\\All"] if not _SHARED_OR_VIRTUAL.isdisjoint(is_folder) and place.name else []
         if is_folder.get("cur") or is_folder.get("new"):
+            if place.name.startswith(".") and place.parent not in (Path(), Path("Maildir")):
+                self._expect_one_mailbox(place)
             folder = classify(_levels(place), self._settings, shared)
             self.has_junk |= folder is Folder.JUNK
             if folder in (Folder.JUNK, Folder.KEPT):
@@ -98,6 +114,11 @@ class Maildir:
             if is_folder[name] and not name.startswith(".."):  # that is a folder being deleted
                 with contextlib.suppress(FileNotFoundError), open_folder(name, descriptor) as below:
                     yield from self._folders(below, place / name)
+
+    def _expect_one_mailbox(self, nested: Path) -> None:
+        """A Maildir++ folder this deep suggests that the pattern stops a level short."""
+        if not os.path.lexists(Path(self.address, "cur")):
+            raise Error(f"not a Maildir, though {nested.parent} in it is: lengthen the pattern")
 
 
 def _levels(place: Path) -> list[str]:

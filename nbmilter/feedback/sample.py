@@ -86,7 +86,7 @@ class Sample:
         return len(taken)
 
     def _add(self, label: Label, mailbox: Mailbox, entries: list[Entry]) -> None:
-        entries.sort(key=attrgetter("arrived"), reverse=True)
+        entries.sort(key=attrgetter("arrived", "name"), reverse=True)
         self._candidates[label] += [_Candidate(turn, mailbox, e) for turn, e in enumerate(entries)]
         if len(self._candidates[label]) > 2 * MAX_CANDIDATES:
             self._candidates[label] = self._in_turn(label)

@@ -73,9 +73,11 @@ class Spool:
                 if event not in ("junk", "rescue", "upload") or not user:
                     raise UnreadableError("not written by nbmilter-spool")
                 mail = next(read_file(file, source))
+        except FileNotFoundError as error:
+            os.lstat(name, dir_fd=folder)  # raises, unless it is there as a link or a pipe
+            self._names.append(name)
+            return Skipped(source, str(error.strerror))
         except OSError as error:
-            if isinstance(error, FileNotFoundError):  # a link or a pipe
-                self._names.append(name)
             return Skipped(source, str(error.strerror))
         except UnreadableError as reason:
             self._names.append(name)

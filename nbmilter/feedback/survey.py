@@ -54,7 +54,7 @@ class Survey:
         new = [entry for entry in current if entry.key not in before.arrivals]
         junk = [entry for entry in new if entry.folder is Folder.JUNK]
         kept = [entry for entry in new if entry.folder is Folder.KEPT]
-        if kept and not before.seen_in_junk() and not self.ballots.has_voted_spam(mailbox.user):
+        if kept and not before.seen_in_junk() and not self.ballots.may_have_junked(mailbox.user):
             # Nothing can have come out of Junk, so only a mark can make a lesson.
             kept = [entry for entry in kept if entry.marks.out_of_junk or entry.marks.answered]
         unread = {entry.key for entry in (*junk, *kept)}

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from nbmilter.labels import Label
 from nbmilter.store.ledger import batches
-from nbmilter.store.schema import horizons, lessons, mailboxes, votes
+from nbmilter.store.schema import horizons, lessons, mailboxes, runs, votes
 from nbmilter.votes import ADMINISTRATOR, AWAITING_RELEASE, VoteState
 
 _ACTIVE = votes.c.state == VoteState.ACTIVE
@@ -49,13 +49,15 @@ def delete_lessons(connection: sa.Connection, label: Label, digests: Collection[
 
 
 def delete_leftovers(connection: sa.Connection, before: int) -> list[bytes]:
-    """Delete old votes that hold up no lesson, and mailboxes in which nothing has changed."""
+    """Delete old votes that hold up no lesson, old runs, and mailboxes that have not changed."""
     has_lesson = sa.exists().where(lessons.c.digest == votes.c.digest)
     chosen = sa.and_(votes.c.at < before, ~sa.and_(_ACTIVE, has_lesson))
     digests = list(connection.scalars(sa.select(votes.c.digest).where(chosen)))
     if digests:
         connection.execute(votes.delete().where(chosen))
     connection.execute(mailboxes.delete().where(mailboxes.c.at < before))
+    last_run = connection.scalar(sa.select(sa.func.max(runs.c.id))) or 0
+    connection.execute(runs.delete().where(runs.c.at < before, runs.c.id < last_run))
     return digests
 
 
