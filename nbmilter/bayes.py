@@ -86,6 +86,10 @@ class Counts:
         """The ham and spam count of each feature."""
         return self.table.take(_slots(features), axis=0)
 
+    def evidence(self, features: Features) -> Floats:
+        """Above zero, a feature speaks for spam."""
+        return _evidence(self.of(features), self.totals)
+
     def margin(self, features: Features) -> float:
         """Above zero leans to spam, and below it to ham."""
         return _margin(features, _evidence(self.of(features), self.totals))
