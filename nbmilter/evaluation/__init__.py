@@ -1,0 +1,1 @@
+"""Measures a model on labelled examples. Nothing here touches the live state or serves mail."""

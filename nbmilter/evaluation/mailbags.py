@@ -1,0 +1,81 @@
+"""Corpora of mail, read as `learn` reads it: from an index file, or from paths of ham and spam."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from nbmilter import batch, sources, specimen
+from nbmilter.batch import Skipped
+from nbmilter.errors import Error
+from nbmilter.evaluation.corpus import Corpus, Letter, Mailbag
+from nbmilter.evaluation.rows import SPAM_OR_NOT, is_label, keyword, read_text
+from nbmilter.mail.excerpt import Raw
+
+Complain = Callable[[Skipped], None]
+
+_INDEX_LINE = re.compile(r"([^\s,;]+)[\s,;]+(.+)")
+_BLANK = specimen.Specimen(0, b"", b"", b"")
+
+
+def read_index(index: Path, complain: Complain) -> Corpus:
+    """Each line is one message, in order. One that is no mail keeps its place, with no features."""
+    entries = _entries(index)
+    letters = []
+    for found in batch.parallel(_read_one, [path for _, path in entries]):
+        if isinstance(found, Skipped):
+            complain(found)
+            letters.append(Letter(found.source, Raw(b""), _BLANK))
+        else:
+            letters.append(found)
+    return _corpus([is_spam for is_spam, _ in entries], letters)
+
+
+def read_paths(ham: Sequence[str], spam: Sequence[str], complain: Complain) -> Corpus:
+    """In order of arrival, and each message once, so that none is scored after it is taught."""
+    letters: dict[bytes, Letter] = {}
+    labels: dict[bytes, set[bool]] = {}
+    for is_spam, paths in (False, ham), (True, spam):
+        for found in batch.each_message(paths, _letter):
+            if isinstance(found, Skipped):
+                complain(found)
+            else:
+                letters.setdefault(found.specimen.digest, found)
+                labels.setdefault(found.specimen.digest, set()).add(is_spam)
+    for digest in [digest for digest, given in labels.items() if len(given) > 1]:
+        complain(Skipped(letters.pop(digest).source, "given as both ham and spam"))
+    ordered = sorted(letters.values(), key=lambda letter: letter.specimen)
+    return _corpus([True in labels[letter.specimen.digest] for letter in ordered], ordered)
+
+
+def _entries(index: Path) -> list[tuple[bool, str]]:
+    entries = []
+    for number, line in enumerate(map(str.strip, read_text(index).split("\n")), 1):
+        if not line or line.startswith("#"):
+            continue
+        entry = _INDEX_LINE.fullmatch(line)
+        if not entry or not is_label(entry[1]):
+            raise Error(f"{index}, line {number}: write 'ham PATH' or 'spam PATH'")
+        if not (path := index.parent / entry[2]).is_file():
+            raise Error(f"{index}, line {number}: no file {path}. Paths are relative to the index")
+        entries.append((SPAM_OR_NOT[keyword(entry[1])], str(path)))
+    return entries
+
+
+def _read_one(path: str) -> Letter | Skipped:
+    try:
+        with Path(path).open("rb") as file:
+            return batch.attempt(_letter, next(sources.read_file(file, path)))
+    except sources.UnreadableError as reason:
+        return Skipped(path, str(reason))
+
+
+def _letter(mail: sources.Mail) -> Letter:
+    return Letter(mail.source, mail.raw, specimen.of_mail(mail))
+
+
+def _corpus(is_spam: list[bool], letters: list[Letter]) -> Corpus:
+    if not letters:
+        raise Error("found no messages to evaluate")
+    return Corpus(np.array(is_spam), [letter.source for letter in letters], Mailbag(letters))

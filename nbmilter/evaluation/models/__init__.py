@@ -1,0 +1,1 @@
+"""The mail model and the textbook models, behind the one interface in `base`."""
