@@ -18,10 +18,7 @@ def measure(corpus, settings):
         raws = [sources.gather([message], "").raw for message in messages]
         return side_by_side(partial(_milliseconds, scanner, raws))[0]
 
-    shapes = hostile.WITHIN_LIMITS | {
-        name: shape for name, (_, shape) in hostile.PAST_A_LIMIT.items()
-    }
-    worst, name = max((cost([shape(b"some text")]), name) for name, shape in shapes.items())
+    worst, name = max((cost([shape(b"some text")]), name) for name, shape in hostile.SHAPES.items())
     average = cost(message for _, message in corpus)
     yield Row(f"the worst message built ({name})", "ms", worst, average, "the average", 500)
 

@@ -22,8 +22,8 @@ FREE_EXPANSION = 128 << 20  # past this, a compressed file may expand MAX_EXPANS
 MAX_EXPANSION = 250
 
 _CHUNK = 1 << 16
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-_DECOMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma", b"(\xb5/\xfd": _ZSTD}
+ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_DECOMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma", b"(\xb5/\xfd": ZSTD}
 _UNREADABLE = {
     b"CRYPTED\x03\x07": "encrypted by Dovecot; use the IMAP source of `retrain`",
     b"Dovecot-LZ4": "in Dovecot's LZ4 format; use the IMAP source of `retrain`",
@@ -115,7 +115,7 @@ def _expand(file: BinaryIO, library: str) -> Iterator[bytes]:
     import lzma
     import zlib
 
-    damage = (OSError, EOFError, zlib.error, lzma.LZMAError, import_module(_ZSTD).ZstdError)
+    damage = (OSError, EOFError, zlib.error, lzma.LZMAError, import_module(ZSTD).ZstdError)
     try:
         with import_module(library).open(file) as expanded:
             while chunk := expanded.read(_CHUNK):

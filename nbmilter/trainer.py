@@ -119,7 +119,7 @@ class Trainer:
 
 
 @contextmanager
-def training(settings: Settings, kind: str, *, rebuild: bool = False) -> Iterator[Trainer]:
+def training(settings: Settings, kind: str, *, afresh: bool = False) -> Iterator[Trainer]:
     """Wait for other trainers, run the block, and publish. An exception undoes all of it."""
     state.prepare(settings.state)
     with state.locked(settings.state):
@@ -128,16 +128,16 @@ def training(settings: Settings, kind: str, *, rebuild: bool = False) -> Iterato
             last = ledger.last_run()
             local = _local_model(settings)
             base = local if local and local.id == last.model else _offered_model(ledger, last)
-            counts = base.counts if base and not rebuild else _rebuild(ledger)
+            counts = base.counts if base and not afresh else _recount(ledger)
             trainer = Trainer(
                 ledger, counts, last.id + 1, report.read(settings.state) or report.Report()
             )
             yield trainer
             model = base
-            if trainer.changed or rebuild or not model:
+            if trainer.changed or afresh or not model:
                 sealed = model_file.seal(counts, trainer.calibrate(), trainer.run)
                 ledger.add_run(Run(trainer.run, int(time.time()), kind, sealed.id))
-                if rebuild or not model or sealed.id != model.id:
+                if afresh or not model or sealed.id != model.id:
                     model = sealed
                     if settings.database:
                         shared_model.upload(connection, model)
@@ -153,6 +153,12 @@ def training(settings: Settings, kind: str, *, rebuild: bool = False) -> Iterato
         )
 
 
+def rebuild(settings: Settings) -> dict[Label, int]:
+    """Publish the model afresh from the ledger, and return the numbers of lessons."""
+    with training(settings, "rebuild", afresh=True) as trainer:
+        return trainer.counts.lessons
+
+
 def _local_model(settings: Settings) -> Model | None:
     with suppress(DamagedModelError):
         return model_file.load(settings.state)
@@ -166,7 +172,7 @@ def _offered_model(ledger: Ledger, last: Run) -> Model | None:
     return None
 
 
-def _rebuild(ledger: Ledger) -> Counts:
+def _recount(ledger: Ledger) -> Counts:
     counts = Counts()
     for lesson in ledger.all_lessons():
         counts.add(lesson)

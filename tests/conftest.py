@@ -11,6 +11,7 @@ import pytest
 from hypothesis import settings
 
 from tests.command import Site
+from tests.servers.postgresql import PostgreSQL
 
 DATA = Path(os.environ.get("NBMILTER_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -99,6 +100,20 @@ def sample_state(once):
         if is_new:
             Site(folder).learn(ham=samples.ham(250), spam=samples.spam(250))
     return folder / "state"
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with PostgreSQL() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def new_database(request):
+    """Makes a value for the `database` setting, once for each kind of ledger."""
+    if request.param == "sqlite":
+        return lambda: None
+    return request.getfixturevalue("postgresql").new_database
 
 
 @pytest.fixture

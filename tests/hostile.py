@@ -81,7 +81,7 @@ WITHIN_LIMITS = {
     "open comments": lambda text: HTML + text + b"<!--<style" * 25_000,
     "styles": lambda text: HTML + b"<p " + b"color:  opacity:0000" * 12_000 + b">" + text,
     "zero-width characters": lambda text: HEAD + b"\n" + "\u200b ".encode() * 60_000 + text,
-    "combining marks": lambda text: HEAD + b"\n" + text + "\u0301\u0316".encode() * 60_000,
+    "combining marks": lambda text: HEAD + b"\n" + text + b" " + "\u0301\u0316".encode() * 60_000,
     "one part of padded base64": lambda text: parts(
         b"\n" + text, b"Content-Transfer-Encoding: base64\n\n" + b"QQ==" * 60_000
     ),
@@ -97,3 +97,5 @@ WITHIN_LIMITS = {
     "part that starts with a space": lambda text: parts(b" Content-Type: text/plain\n\n" + text),
     "no headers": lambda text: b"\n" + text,
 }
+
+SHAPES = WITHIN_LIMITS | {name: shape for name, (_, shape) in PAST_A_LIMIT.items()}

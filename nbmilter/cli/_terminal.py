@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
+from nbmilter.labels import Label
+
 Item = TypeVar("Item")
 
 
@@ -17,6 +19,10 @@ def plain(text: str) -> str:
 
 def complain(problem: str) -> None:
     print(f"nbmilter: {plain(problem)}", file=sys.stderr)
+
+
+def lessons_text(lessons: Mapping[Label, int]) -> str:
+    return f"{lessons[Label.HAM]} lessons of ham and {lessons[Label.SPAM]} of spam"
 
 
 def print_json(value: object) -> None:

@@ -1,4 +1,5 @@
 from nbmilter.cli._options import examples, with_settings
+from nbmilter.cli._terminal import lessons_text
 from nbmilter.config.settings import Settings
 
 
@@ -6,8 +7,6 @@ from nbmilter.config.settings import Settings
 @with_settings
 def command(settings: Settings) -> None:
     """Make the model again from the ledger, and publish it."""
-    from nbmilter.trainer import training
+    from nbmilter.trainer import rebuild
 
-    with training(settings, "rebuild", rebuild=True) as trainer:
-        lessons = trainer.counts.lessons
-    print("Rebuilt from", " and ".join(f"{held} {label}" for label, held in lessons.items()))
+    print(f"Rebuilt from {lessons_text(rebuild(settings))}")

@@ -56,8 +56,11 @@ class Network:
     def __contains__(self, address: IPv4Address | IPv6Address) -> bool:
         return address in self._range
 
-    def __str__(self) -> str:
-        return str(self._range)
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Network) and self._range == other._range
+
+    def __hash__(self) -> int:
+        return hash(self._range)
 
 
 class FileMode(int):

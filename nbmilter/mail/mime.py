@@ -139,7 +139,7 @@ def _content(node: PyLazyMimePart, headers: Headers) -> bytes:
         runs = content.translate(None, _BASE64_NOISE).split(b"=")
         return b"".join(
             binascii.a2b_base64(run[: len(run) - (len(run) % 4 == 1)] + b"==")
-            for run in islice(filter(None, runs), 1 + len(content) // 40)
+            for run in islice(filter(None, runs), 100 + len(content) // 40)
         )
     return content
 

@@ -37,7 +37,7 @@ def assert_job_done(office):
     assert len(office.votes(vouched=False)) == 7
     assert list(office.spool.iterdir()) == []
     model = office.model().id
-    with training(office.site.settings, "rebuild", rebuild=True):
+    with training(office.site.settings, "rebuild", afresh=True):
         pass
     assert office.model().id == model
 

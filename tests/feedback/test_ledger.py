@@ -4,7 +4,6 @@ import contextlib
 import tempfile
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,7 +21,6 @@ from nbmilter.votes import ADMINISTRATOR, Vote, decide
 from tests import samples
 from tests.command import Site
 from tests.feedback.office import FILED, Office, digest, stamped
-from tests.servers.postgresql import PostgreSQL
 
 MAIL = [*samples.ham(3), *samples.spam(3)]
 USERS = ["ann", "bob"]
@@ -36,13 +34,6 @@ steps = st.one_of(
     st.tuples(st.sampled_from(["forget user", "release"]), users),
     st.tuples(st.just("rollback")),
 )
-
-
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def new_database(request):
-    with contextlib.ExitStack() as stack:
-        is_shared = request.param == "postgresql"
-        yield stack.enter_context(PostgreSQL()).new_database if is_shared else lambda: None
 
 
 def play(office, paths, step):

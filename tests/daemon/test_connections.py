@@ -1,0 +1,117 @@
+"""Clients that misbehave, and many at once. Only the connection at fault is closed."""
+
+import resource
+import signal
+from contextlib import ExitStack
+
+import pytest
+
+from nbmilter.config.values import Address
+from nbmilter.errors import Error
+from nbmilter.milter.client import connect
+from nbmilter.milter.wire import packet
+from tests import samples
+from tests.daemon.load import mail_load
+from tests.milter.packets import OFFER, STEPS
+from tests.servers.base import free_port, wait_until
+from tests.servers.daemon import ENGINES, Daemon
+from tests.servers.postfix import Postfix
+
+[SPAM] = samples.spam(1)
+BAD = [b"\xff\xff\xff\xffB", OFFER + packet(b"?"), OFFER + packet(b"L", b"x")]
+
+
+def dial(daemon):
+    return connect(Address(daemon.listen), timeout=20)
+
+
+def until_closed(connection):
+    try:
+        return connection.makefile("rb").read()
+    except ConnectionResetError:
+        return b""
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_bad_clients_disturb_no_mail(trained_site, engine):
+    with Daemon(trained_site, engine=engine) as daemon, Postfix(daemon.listen) as postfix:
+        workers = daemon.workers()
+        with mail_load(postfix) as verdicts, dial(daemon) as silent:
+            silent.sendall(OFFER + STEPS[1][:9])
+            for bad in BAD[:2] if engine == "libmilter" else BAD:  # it ignores a step out of turn
+                with dial(daemon) as connection:
+                    connection.sendall(bad)
+                    assert b"verdict" not in until_closed(connection)
+            for steps in range(len(STEPS) + 1):
+                with dial(daemon) as connection:
+                    connection.sendall(b"".join(STEPS[:steps]))
+            with dial(daemon) as slow:
+                for byte in b"".join(STEPS) + packet(b"Q"):
+                    slow.sendall(bytes([byte]))
+                assert b"verdict=" in until_closed(slow)
+        assert set(verdicts) == {"ham", "spam"}
+        assert daemon.workers() == workers
+        wait_until(lambda: daemon.metric("nbmilter_connections") == 0)
+
+
+def test_a_silent_connection_is_closed(site):
+    with Daemon(site, connections={"idle_seconds": 1}) as daemon, dial(daemon) as silent:
+        assert until_closed(silent) == b""
+        assert daemon.metric("nbmilter_errors_total", kind="protocol") == 1
+
+
+def test_two_thousand_connections_and_then_the_limit(trained_site):
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with Daemon(trained_site, workers=1, connections={"limit": 2000}) as daemon:
+        [worker] = daemon.workers()
+        before = worker.memory_info().rss
+        with ExitStack() as stack:
+            clients = [stack.enter_context(daemon.client()) for _ in range(2000)]
+            for number, client in enumerate(clients):
+                client.begin(samples.message(("ham", "spam")[number % 2], number % 200))
+            wait_until(lambda: daemon.metric("nbmilter_connections") == 2000)
+            with pytest.raises(Error):
+                daemon.ask(SPAM)
+            assert worker.memory_info().rss - before < 50e6
+            flags = [client.finish().header("X-Spam-Flag") for client in clients]
+        assert flags == ["", "YES"] * 1000
+        assert daemon.metric("nbmilter_errors_total", kind="refused") == 1
+        wait_until(lambda: daemon.metric("nbmilter_connections") == 0)
+        assert daemon.stamp(SPAM).verdict == "spam"
+
+
+def test_sigterm_lets_a_message_in_postfix_finish(trained_site):
+    with Daemon(trained_site) as daemon, Postfix(daemon.listen) as postfix, daemon.client():
+        with postfix.connect() as smtp:
+            smtp.mail("a@example.net")
+            smtp.rcpt("alice@example.org")
+            assert smtp.docmd("DATA")[0] == 354
+            daemon.child.process.send_signal(signal.SIGTERM)
+            wait_until(lambda: len(daemon.workers()) == 1)  # past the wait for idle connections
+            smtp.send(SPAM.replace(b"\n", b"\r\n") + b".\r\n")
+            assert smtp.getreply()[0] == 250
+        assert daemon.child.process.wait(10) == 0
+        assert b"X-Spam-Flag: YES" in postfix.delivered()[0].read_bytes()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_new_model_reaches_a_connection_that_is_open(site, engine):
+    with Daemon(site, engine=engine) as daemon, daemon.client() as client:
+        site.learn(ham=samples.ham(100), spam=samples.spam(100))
+        model = site.json("status")["model"]
+        wait_until(lambda: f"model={model}" in client.ask(SPAM).header("X-NBMilter"))
+        assert daemon.metric("nbmilter_model_info", id=model) == 1
+        assert daemon.metric("nbmilter_lessons") == 200
+        assert daemon.metric("nbmilter_score_count") == 1
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("spelling", ["inet:[::1]:{port}", "inet:{port}@127.0.0.1", "unix:{path}"])
+def test_the_kinds_of_socket_are_taken_once(site, engine, spelling, tmp_path_factory):
+    listen = spelling.format(port=free_port(), path=tmp_path_factory.mktemp("s") / "m")
+    for _ in range(2):  # the second time over what the first left behind
+        with Daemon(site, engine=engine, listen=listen, workers=1):
+            assert "answers" in site.run("ping").stdout
+            assert "cannot listen" in site.run("serve", exits=(2,)).stderr
+    assert "cannot reach" in site.run("ping", exits=(2,)).stderr

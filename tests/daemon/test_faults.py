@@ -1,0 +1,139 @@
+"""Faults under load through Postfix. No mail is lost or misjudged, and the daemon recovers."""
+
+import os
+import resource
+import signal
+import time
+from functools import partial
+
+import pytest
+
+from nbmilter.store import model_file
+from tests import samples
+from tests.daemon.load import mail_load
+from tests.servers.base import wait_until
+from tests.servers.daemon import ENGINES, Daemon
+from tests.servers.postfix import Postfix
+
+[SPAM] = samples.spam(1)
+both_engines = pytest.mark.parametrize("engine", ENGINES)
+
+
+def all_judged(verdicts):
+    return set(verdicts) == {"ham", "spam"}
+
+
+def put_in_place(path, content):
+    path.with_suffix(".new").write_bytes(content)
+    os.replace(path.with_suffix(".new"), path)
+
+
+@both_engines
+def test_a_killed_worker_and_a_hung_one_are_replaced(trained_site, engine):
+    with (
+        Daemon(trained_site, engine=engine) as daemon,
+        Postfix(daemon.listen) as postfix,
+        mail_load(postfix) as verdicts,
+    ):
+        killed, hung = daemon.workers()
+        killed.kill()
+        hung.suspend()
+        wait_until(lambda: len(set(daemon.workers()) - {killed, hung}) == 2)
+        assert daemon.metric("nbmilter_errors_total", kind="worker") == 2
+    assert "worker hung" in daemon.log()
+    assert verdicts.count(None) <= 4  # those that the two were handling
+    assert all_judged(verdicts[-5:])
+
+
+@both_engines
+def test_a_restart(trained_site, engine):
+    with (
+        Daemon(trained_site, engine=engine) as daemon,
+        Postfix(daemon.listen) as postfix,
+        mail_load(postfix) as verdicts,
+    ):
+        daemon.stop()
+        assert daemon.child.process.returncode == 0
+        daemon.start()
+    assert all_judged(verdicts[-5:])
+
+
+@both_engines
+def test_a_hundred_reloads_of_the_model_and_the_configuration(trained_site, engine):
+    path = model_file.path_in(trained_site.state)
+    with Daemon(trained_site, engine=engine) as daemon, Postfix(daemon.listen) as postfix:
+        with mail_load(postfix, senders=1) as verdicts:
+            for number in range(100):
+                path.touch()
+                daemon.reload(thresholds={"spam": 5 + number % 2})
+            daemon.child.wait_until(lambda: daemon.log().count("model loaded") > 90)
+        assert all_judged(verdicts)
+        for worker in daemon.workers():  # each maps the last model, and has let the others go
+            maps = partial(worker.memory_maps, grouped=False)
+            wait_until(lambda maps=maps: sum("memfd" in each.path for each in maps()) == 1)
+
+
+def test_a_bad_model_or_configuration_leaves_the_old_one_in_force(trained_site):
+    path = model_file.path_in(trained_site.state)
+    good = path.read_bytes()
+    damage = [
+        partial(os.truncate, path, 5000),
+        partial(path.write_bytes, b""),
+        partial(put_in_place, path, good[:-1] + b"\1"),
+        partial(put_in_place, path, good.replace(b"model 1 1.0.0", b"model 9 9.0.0", 1)),
+        path.unlink,
+    ]
+    with Daemon(trained_site) as daemon, Postfix(daemon.listen) as postfix:
+        with mail_load(postfix) as verdicts:
+            for done, harm in enumerate(damage, 1):
+                harm()
+                wait_until(lambda n=done: daemon.metric("nbmilter_errors_total", kind="model") >= n)
+            daemon.reload(thresholds={"spam": "high"})
+        assert daemon.metric("nbmilter_errors_total", kind="config") == 1
+    assert all_judged(verdicts)
+    assert "has format 9, from nbmilter 9.0.0" in daemon.log()
+    assert "thresholds.spam" in daemon.log()
+
+
+@both_engines
+def test_starting_on_a_damaged_model_marks_mail_until_it_is_rebuilt(trained_site, engine):
+    os.truncate(model_file.path_in(trained_site.state), 5000)
+    with Daemon(trained_site, engine=engine, thresholds={"reject": 5}) as daemon:
+        answer = daemon.ask(b"X-Spam-Flag: NO\n" + SPAM)
+        assert (answer.refusal, answer.removed) == ("", [("X-Spam-Flag", 1)])
+        assert answer.header("X-NBMilter").startswith("verdict=error;")
+        assert daemon.metric("nbmilter_messages_total", verdict="error") == 1
+        trained_site.run("rebuild")
+        wait_until(lambda: daemon.ask(SPAM).refusal)
+
+
+def test_a_state_folder_that_cannot_be_written(trained_site):
+    """The daemon writes nothing there, and a trainer that runs out of room changes nothing."""
+
+    def files():
+        return {path: path.stat().st_mtime_ns for path in trained_site.state.iterdir()}
+
+    full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (20 << 20, 20 << 20))
+    before, status = files(), trained_site.json("status")
+    with (
+        Daemon(trained_site) as daemon,
+        Postfix(daemon.listen) as postfix,
+        mail_load(postfix) as verdicts,
+    ):
+        time.sleep(0.5)
+        assert files() == before
+        [new] = samples.spam(1, first=9000)
+        failed = trained_site.run("learn", "--spam", "-", stdin=new, exits=(2,), preexec_fn=full)
+    assert "File too large" in failed.stderr
+    assert all_judged(verdicts)
+    assert trained_site.json("status") == status
+    assert files().keys() == before.keys()
+
+
+def test_workers_end_when_the_supervisor_is_killed(site):
+    with Daemon(site) as daemon:
+        workers = daemon.workers()
+        daemon.child.process.send_signal(signal.SIGKILL)
+        wait_until(lambda: not any(w.is_running() and w.status() != "zombie" for w in workers))
+        daemon.start()
+        assert daemon.stamp(SPAM).verdict == "untrained"

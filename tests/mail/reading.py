@@ -1,0 +1,10 @@
+from nbmilter import sources
+from nbmilter.mail.message import parse
+
+
+def gather(data, chunk=65_535):
+    return sources.gather((data[at : at + chunk] for at in range(0, len(data), chunk)), "test")
+
+
+def read(data):
+    return parse(gather(data).raw)

@@ -1,0 +1,92 @@
+"""What is read from a message: pairs of input and the text that a reader would see."""
+
+import base64
+import quopri
+
+import pytest
+
+from nbmilter.features import FIELD_SHIFT, Field, extract
+from nbmilter.mail import markup
+from nbmilter.mail.message import legible
+from tests.hostile import HEAD, parts
+from tests.mail.reading import read
+
+BASE64 = b"Content-Transfer-Encoding: base64\n\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "seen"),
+    [
+        ("<p>one</p><P>two<br/>three", "one two three"),
+        ("vi<b></b>ag<!-- x -->ra", "viagra"),
+        ("a &lt; b &amp; caf&eacute; &#8364;1 &nosuch; 1 < 2", "a < b & café €1 &nosuch; 1 < 2"),
+        ("<style>p {}</style><SCRIPT>x<y</script>text", "text"),
+        ("<!--[if !mso]><!-->shown<!--<![endif]-->", "shown"),
+        ('<div style="DISPLAY: none">a<div>b</div>c</div>text', "text"),
+        ("<span hidden>a</span><i style='opacity:0'>b</i><i style='opacity:0.5'>c</i>", "c"),
+        ('<div><span style="display:none">never closed</div>', "never closed"),
+        ('<td style="font-size:0"><p style="font-size:14px">text</p></td>', "text"),
+        ('<a style="color:#ffffff">Buy</a> now', "Buy now"),
+        ("<font color=white>pad </font>" * 200 + "text", "text"),
+        ("<font color=white>" + "w" * 600, "w" * 600),
+        ("z&#8203;e\u200dro ｗｉｄｅ", "zero wide"),
+    ],
+)
+def test_html(source, seen):
+    assert legible(markup.render(source).text) == seen
+
+
+@pytest.mark.parametrize(
+    ("message", "seen"),
+    [
+        (HEAD + BASE64 + b"aGVs!bG8", "hello"),
+        (HEAD + b"content-transfer-encoding: BASE64 \n\naGk=\nIHlvdQ==\n", "hi you"),
+        (HEAD + b"Content-Transfer-Encoding: quoted-printable\n\nca=\nf\xc3\xa9=21", "café!"),
+        (parts(b"Content-Type: image/png\n" + BASE64 + b"!!!A", b"\ntext"), "text"),
+        (parts(b"Content-Type: message/rfc822\n\n" + HEAD + b"\ninner"), "inner"),
+        (
+            parts(b"Content-Type: message/rfc822\n" + BASE64 + base64.b64encode(HEAD + b"\ninner")),
+            "inner",
+        ),
+        (
+            parts(b"\nplain", b"Content-Type: text/html\n\nrich").replace(b"mixed", b"alternative"),
+            "rich",
+        ),
+        (b"Content-Type: text/html\n\n<meta charset=koi8-r>\xc4\xc1", "да"),
+        (b" overhang\n" + HEAD + b"\ntext", "text"),
+        (HEAD, ""),
+    ],
+)
+def test_mime(message, seen):
+    assert read(message).text == seen
+
+
+def test_encoded_words():
+    assert read(b"SUBJECT: =?gb2312?b?xOO6ww==?= =?utf-8?q?caf=C3=A9?=\n\n").header("subject") == (
+        "你好café"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "charsets"),
+    [
+        ("您好，我们提供各种发票，价格优惠，欢迎来电咨询。", ["gb2312", "gb18030"]),
+        (
+            "今すぐ登録して、無料で豪華な賞品を手に入れよう。",
+            ["shift_jis", "euc-jp", "iso-2022-jp"],
+        ),
+        ("Только сегодня скидки на все товары, звоните нам", ["koi8-r", "windows-1251"]),
+        ("اربح جائزة كبيرة الآن واتصل بنا اليوم", ["windows-1256", "iso-8859-6"]),
+    ],
+)
+def test_any_charset_and_encoding_gives_the_same_body_features(text, charsets):
+    def body_features(charset, name, encode):
+        head = f"Content-Type: text/plain; charset={charset}\nContent-Transfer-Encoding: {name}\n\n"
+        found = extract(read(head.encode() + encode(text.encode(charset))))
+        return tuple(found[found >> FIELD_SHIFT >= Field.TEXT])
+
+    encodings = {"8bit": bytes, "base64": base64.b64encode, "quoted-printable": quopri.encodestring}
+    found = {body_features(c, *each) for c in ("utf-8", *charsets) for each in encodings.items()}
+    found |= {body_features(c, "base64", base64.b64encode) for c in ("utf-16", "utf-7")}
+    assert len(found) == 1
+    assert len(found.pop()) > 2 * len(text) * 0.7

@@ -1,0 +1,110 @@
+"""Hosts with state folders of their own, on one PostgreSQL."""
+
+import subprocess
+from contextlib import ExitStack
+
+import psycopg
+import pytest
+
+from nbmilter.store import model_file
+from tests import samples
+from tests.command import Site
+from tests.daemon.load import mail_load
+from tests.feedback.office import Office
+from tests.servers.base import wait_until
+from tests.servers.daemon import Daemon
+from tests.servers.postfix import Postfix
+from tests.servers.postgresql import PostgreSQL
+
+[SPAM] = samples.spam(1)
+
+
+@pytest.fixture
+def host(tmp_path_factory):
+    return lambda url: Site(tmp_path_factory.mktemp("host"), database=url)
+
+
+def start(site, *arguments):
+    return subprocess.Popen(site.command(*arguments), stderr=subprocess.PIPE, text=True)
+
+
+def lessons(site):
+    status = site.json("status")
+    return status["ham"], status["spam"]
+
+
+def test_trainers_at_once_on_an_empty_database_count_each_lesson_once(postgresql, host):
+    url = postgresql.new_database()
+    sites = [host(url) for _ in range(3)]
+    folders = [site.save(samples.ham(100, first=50 * n)) for n, site in enumerate(sites)]
+    runs = [start(site, "learn", "--ham", f) for site, f in zip(sites, folders, strict=True)]
+    assert [run.wait() for run in runs] == [0, 0, 0]
+    assert sites[0].learn(ham=samples.ham(200))["already_known"] == 200
+    model = sites[0].json("status")["model"]
+    sites[1].run("rebuild")
+    assert (sites[1].json("status")["model"], lessons(sites[1])) == (model, (200, 0))
+
+
+def test_a_daemon_needs_only_read_access_and_checks_what_it_fetches(postgresql, host):
+    url = postgresql.new_database()
+    trainer, mx = host(url), host(url.replace("nbmilter@", "reader:s3cret@"))
+    trainer.learn(ham=samples.ham(100), spam=samples.spam(100))
+    with psycopg.connect(url) as admin:
+        admin.execute("CREATE ROLE reader LOGIN")
+        admin.execute("GRANT SELECT ON models, alembic_version, written_by TO reader")
+        admin.execute("UPDATE models SET content = overlay(content placing 'x' from 9000)")
+    with Daemon(mx) as daemon:
+        wait_until(lambda: "is damaged" in daemon.log())
+        assert daemon.stamp(SPAM).verdict == "untrained"
+        trainer.run("rebuild")
+        wait_until(lambda: daemon.stamp(SPAM).verdict == "spam")
+        model_file.path_in(mx.state).write_bytes(b"damaged")
+        wait_until(lambda: model_file.path_in(mx.state).stat().st_size > 100)
+    refused = mx.run("learn", "--spam", "-", stdin=SPAM, exits=(2,)).stderr
+    assert "permission denied" in refused
+    assert "s3cret" not in daemon.log() + refused
+
+
+def test_status_shows_no_password(postgresql, host):
+    url = postgresql.new_database().replace("nbmilter@", "nbmilter:s3cret@") + "?password=s3cret"
+    assert "s3cret" not in host(url).run("status").stdout
+
+
+def test_the_database_stops_in_the_middle_of_a_retrain_under_load(host):
+    with ExitStack() as stack:
+        server = stack.enter_context(PostgreSQL())
+        url = server.new_database()
+        offices = [Office(host(url)) for _ in range(2)]
+        offices[0].site.learn(ham=samples.ham(250), spam=samples.spam(250))
+        for number, office in enumerate(offices):  # ten of the thirty are on both hosts
+            for message in samples.spam(20, first=1000 + 10 * number):
+                office.put(message, ".Junk", user=f"user{number}")
+        daemons = [stack.enter_context(Daemon(host(url), workers=1)) for _ in range(2)]
+        for daemon in daemons:
+            wait_until(lambda daemon=daemon: daemon.stamp(SPAM).verdict == "spam")
+
+        with Postfix(daemons[0].listen) as postfix, mail_load(postfix) as verdicts:
+            # One retrain gets as far as its last write, and the other waits behind it.
+            blocker, watcher = psycopg.connect(url), psycopg.connect(url, autocommit=True)
+            blocker.execute("LOCK runs IN EXCLUSIVE MODE")
+            runs = [start(office.site, "retrain") for office in offices]
+            waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+            wait_until(lambda: watcher.execute(waiting).fetchone() == (2,))
+            server.stop(immediate=True)
+            assert [run.wait() for run in runs] == [2, 2]
+            assert all("Traceback" not in run.stderr.read() for run in runs)
+
+            daemons[1].stop()
+            daemons[1].start()
+            assert daemons[1].stamp(SPAM).verdict == "spam"
+            wait_until(lambda: daemons[0].metric("nbmilter_model_stale_seconds") > 4)
+            server.start()
+            assert lessons(offices[0].site) == (250, 250)
+            assert [run.wait() for run in [start(o.site, "retrain") for o in offices]] == [0, 0]
+
+        assert set(verdicts) == {"ham", "spam"}
+        assert lessons(offices[0].site) == (250, 280)
+        offices[0].site.run("rebuild")
+        model = offices[0].site.json("status")["model"]
+        wait_until(lambda: {daemon.stamp(SPAM).model for daemon in daemons} == {model})
+        assert "model loaded id=" + model in daemons[0].log()
