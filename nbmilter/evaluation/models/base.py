@@ -67,7 +67,7 @@ class Model(ABC):
         return np.exp(-np.logaddexp(0, -scores))
 
     def strongest(self) -> list[Feature]:
-        """The features that speak most for each label, from ham to spam."""
+        """The features that speak most for each label, the strongest first."""
         return []
 
 
@@ -89,7 +89,14 @@ def log(probabilities: Floats) -> Floats:
 
 
 def extremes(evidence: Floats, describe: Callable[[int], Feature]) -> list[Feature]:
-    order = np.argsort(evidence, kind="stable").tolist()
-    ham = [index for index in order[:STRONGEST] if evidence[index] < 0]
-    spam = [index for index in order[-STRONGEST:] if evidence[index] > 0]
-    return [describe(index) for index in ham + spam]
+    """The strongest for ham and then for spam. Of features that read alike, only the first."""
+    found: list[Feature] = []
+    for strength in -evidence, evidence:
+        distinct: dict[str, Feature] = {}
+        for index in np.argsort(-strength, kind="stable")[: 50 * STRONGEST].tolist():
+            if strength[index] <= 0 or len(distinct) == STRONGEST:
+                break
+            feature = describe(index)
+            distinct.setdefault(feature.text, feature)
+        found += distinct.values()
+    return found

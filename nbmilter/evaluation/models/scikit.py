@@ -47,7 +47,10 @@ class Scikit(base.Model):
 
     def train(self, positions: Integers, is_spam: Flags) -> None:
         try:
-            self._estimator.fit(self._matrix(positions, self._vectoriser.fit_transform), is_spam)
+            matrix = self._matrix(positions, self._vectoriser.fit_transform)
+            if self._name == "qda":
+                _check_covariance(matrix.shape[1], is_spam)
+            self._estimator.fit(matrix, is_spam)
         except ValueError as error:
             raise _refusal(error) from error
 
@@ -90,6 +93,15 @@ def _categories(content: list[str] | Numbers) -> int:
     if not np.isin(content.values, np.arange(MAX_CATEGORIES)).all():
         raise base.CannotFit(f"its categories must be whole numbers from 0 to {MAX_CATEGORIES - 1}")
     return int(content.values.max()) + 1
+
+
+def _check_covariance(columns: int, is_spam: Flags) -> None:
+    """scikit-learn refuses this too, but only after a long decomposition."""
+    fewest = np.bincount(is_spam, minlength=2).min()
+    if fewest <= columns:
+        raise base.CannotFit(
+            f"the covariance of {columns:,} features over {fewest:,} messages is singular"
+        )
 
 
 def _refusal(error: ValueError) -> base.CannotFit:

@@ -5,7 +5,7 @@ import re
 from nbmilter.evaluation.extra import needs_extra
 from nbmilter.evaluation.models.base import Options
 
-NOT_PLAIN = re.compile(r"[^a-z0-9\s]")
+NOT_PLAIN = re.compile(r"[^a-z0-9 ]")
 SCIKIT_LEARN_WORD = re.compile(r"\b\w\w+\b")
 
 

@@ -27,7 +27,7 @@ def histogram(scored: Scored, thresholds: dict[str, float]) -> str:
     low, high = min(low, *thresholds.values()) - 1, max(high, *thresholds.values()) + 1
     for name, colour, members in ("ham", HAM, ~scored.is_spam), ("spam", SPAM, scored.is_spam):
         scores = scored.scores[members].clip(low, high)
-        axes.hist(scores, 60, (low, high), color=colour, alpha=0.65, label=name, log=True)
+        axes.hist(scores, 60, range=(low, high), color=colour, alpha=0.65, label=name, log=True)
     for (name, threshold), style in zip(thresholds.items(), ["--", ":"], strict=False):
         axes.axvline(threshold, color=NEUTRAL, linestyle=style, label=f"{name} at {threshold:g}")
     axes.yaxis.set_major_formatter("{x:g}")

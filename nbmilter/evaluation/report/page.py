@@ -58,7 +58,7 @@ def render(experiment: Experiment, trial: Trial, outcomes: Sequence[summary.Outc
         share=lambda wrong, right: summary.percentage(measures.percent(wrong, wrong + right)),
         strongest={
             "ham": [feature for feature in features if feature.evidence < 0],
-            "spam": [feature for feature in reversed(features) if feature.evidence > 0],
+            "spam": [feature for feature in features if feature.evidence > 0],
         },
         mistakes={
             "Ham that was flagged": _worst(experiment.corpus, kept, is_spam=False),
@@ -72,10 +72,11 @@ def _charts(experiment: Experiment, trial: Trial) -> list[Chart]:
     histogram = charts.histogram(kept, trial.model.thresholds())
     drawn = [Chart("Scores", "The less the labels overlap, the better.", histogram)]
     if measures.has_both_labels(kept.is_spam):
-        caption = "Lower and further left is better. None is drawn at 0.01%."
+        caption = "Lower and further left is better. Zero is drawn at 0.01%."
         drawn.append(Chart("ROC curve", caption, charts.roc(kept)))
-    caption = "Errors as lessons build up, from the first message on."
-    drawn.append(Chart("Learning curve", caption, charts.learning_curve(trial.scored)))
+    if experiment.protocol.rounds is None:  # otherwise the model does not change between scores
+        caption = "Errors as lessons build up, from the first message on."
+        drawn.append(Chart("Learning curve", caption, charts.learning_curve(trial.scored)))
     caption = "Of the messages given 80%, eight in ten should be spam."
     drawn.append(Chart("Calibration", caption, charts.calibration(kept)))
     if isinstance(trial.model, BernoulliPareto):
