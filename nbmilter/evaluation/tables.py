@@ -84,7 +84,7 @@ class _Table:
             if column != label and not (self.header and self.header[column] in ROW_NUMBER_NAMES)
         ]
         if self._are_numbers(named[:1] or columns):
-            return self._numbers(columns)
+            return self._numbers([column for column in columns if not self._is_remarks(column)])
         if not named and len(columns) != 1:
             raise Error(f"{self.path}: cannot tell which column holds the text. Head it 'text'")
         texts = [self._text(row, (named or columns)[0]) for row in self.rows]
@@ -95,6 +95,9 @@ class _Table:
     def _are_numbers(self, columns: list[int]) -> bool:
         cells = [row[column] for row in self.rows[:100] for column in columns]
         return 2 * sum(math.isfinite(_number(cell, ",")) for cell in cells) > len(cells)
+
+    def _is_remarks(self, column: int) -> bool:
+        return not any(character.isdigit() for row in self.rows for character in row[column])
 
     def _text(self, row: Row, column: int) -> str:
         if column == len(self.header) - 1:  # what spills past the last name is unquoted text

@@ -75,6 +75,7 @@ def test_what_a_spreadsheet_writes_is_read_back(read, rows, separator):
     [
         "0,2.5,1\n1,7,0\n",
         "0;2,5;1\n1;7;0\n",
+        "free,caps,label,remarks\n0,2.5,1,checked\n1,7,0,\n",
         "id,label,free,caps\n1,spam,0,2.5\n2,ham,1,7\n",
         "free\tcaps\tspam\n0\t2.5\t1\n1\t7\t0\n",
     ],

@@ -16,6 +16,7 @@ from nbmilter.evaluation.models import base
 from nbmilter.labels import Label
 
 SURVEYED = 2000  # lessons searched for the strongest features
+RARE = 0.005  # a share of those lessons
 
 
 class MailModel(base.Model):
@@ -58,7 +59,12 @@ class MailModel(base.Model):
         surveyed = self._taught[:: len(self._taught) // SURVEYED + 1]
         found = [self._specimens[position].features for position in surveyed]
         owners = np.repeat(surveyed, [len(each) for each in found])
-        hashes, first = np.unique(np.concatenate(found), return_index=True)
+        hashes, first, seen = np.unique(
+            np.concatenate(found), return_index=True, return_counts=True
+        )
+        # A rare feature looks strong only when it shares its slot with a common one.
+        common = seen > len(surveyed) * RARE
+        hashes, first = hashes[common], first[common]
         evidence = self._counts.evidence(hashes).astype(float)
 
         def describe(index: int) -> base.Feature:

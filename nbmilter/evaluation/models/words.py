@@ -5,7 +5,8 @@ import re
 from nbmilter.evaluation.extra import needs_extra
 from nbmilter.evaluation.models.base import Options
 
-NOT_PLAIN = re.compile(r"[^a-z0-9 ]")
+# The published figures depend on tabs and line breaks being deleted too.
+NOT_PLAIN = re.compile("[^a-z0-9 \N{NO-BREAK SPACE}]")
 SCIKIT_LEARN_WORD = re.compile(r"\b\w\w+\b")
 
 
