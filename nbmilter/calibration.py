@@ -21,6 +21,10 @@ _POINTS_PER_MARGIN = 1.8
 _LEAST_THRESHOLD = 3.6  # the margin that scores 5 where ham is far from spam
 _FAR_HAM = -9.5  # which it is while three quarters of it have a margin below this
 _CAUTION = 0.8  # how fast the threshold rises as ham comes closer
+_CLEARANCE = 2.0  # above the worst ham
+_TEMPERING = 0.85  # new mail is less like the lessons than they are like each other
+
+Margins = NDArray[np.float64]  # sorted
 
 
 class Calibration(NamedTuple):
@@ -43,12 +47,10 @@ def fit(counts: Counts, lessons: Iterable[Lesson]) -> Calibration:
     ham, spam = np.sort(margins[Label.HAM]), np.sort(margins[Label.SPAM])
     if not len(ham) or not len(spam):
         return Calibration()
-    # Only ham moves the threshold. Lessons of spam are mostly what the filter missed, and would
-    # drag it down. A quartile, unlike the tail, is not thrown by a few wrong labels.
-    closeness = max(float(ham[len(ham) * 3 // 4]) - _FAR_HAM, 0)
     even, steepness = _logistic_fit(ham, spam)
+    steepness *= _TEMPERING
     prior = math.log(counts.lessons[Label.SPAM] / counts.lessons[Label.HAM])
-    return Calibration(_LEAST_THRESHOLD + _CAUTION * closeness, even - prior / steepness, steepness)
+    return Calibration(_threshold(ham, spam), even - prior / steepness, steepness)
 
 
 def is_due(lessons: int, lessons_at_last_fit: int) -> bool:
@@ -56,7 +58,16 @@ def is_due(lessons: int, lessons_at_last_fit: int) -> bool:
     return lessons - lessons_at_last_fit >= min(max(lessons_at_last_fit // 4, 20), 1000)
 
 
-def _logistic_fit(ham: NDArray[np.float64], spam: NDArray[np.float64]) -> tuple[float, float]:
+def _threshold(ham: Margins, spam: Margins) -> float:
+    """It follows the ham. Lessons of spam are mostly what was missed, and would drag it down."""
+    # A quartile, unlike the tail, is not thrown by a few wrong labels.
+    cautious = _LEAST_THRESHOLD + _CAUTION * (ham[len(ham) * 3 // 4] - _FAR_HAM)
+    # Where few fields tell the labels apart, margins are small, and caution would catch nothing.
+    enough = max(ham[-1] + _CLEARANCE, spam[len(spam) // 10])
+    return float(max(_LEAST_THRESHOLD, min(cautious, enough)))
+
+
+def _logistic_fit(ham: Margins, spam: Margins) -> tuple[float, float]:
     """The posterior mean of a logistic curve's middle and steepness, for equally likely labels.
 
     A grid always has an answer, even where the labels do not overlap at all. One label in a

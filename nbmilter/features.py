@@ -92,7 +92,7 @@ def _texts(message: Message) -> list[bytes]:
 
     kinds = [f"{part.kind} {part.filename}" for part in message.parts[:20]]
     texts = (
-        "\n".join(headers.get("received", ()))[-_FIELD_CHARS:],
+        "\n".join(headers.get("received", ()))[:_FIELD_CHARS],
         _SUBJECT_TAG.sub("", legible(message.header("subject"))[:_HEADER_CHARS]),
         lines(_ADDRESS_HEADERS),
         lines(_OTHER_HEADERS),

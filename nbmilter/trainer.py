@@ -85,6 +85,11 @@ class Trainer:
             self.changed |= bool(specimens)
         return outcomes
 
+    def reteach(self) -> None:
+        """Teach every lesson anew, oldest first, as if they had all come in one run."""
+        self.counts = Counts()
+        self.settle(self.ledger.clear_lessons())
+
     def calibrate(self) -> calibration.Calibration:
         latest = [self.ledger.latest_lessons(label, calibration.SAMPLE) for label in Label]
         return calibration.fit(self.counts, [*latest[0].values(), *latest[1].values()])
@@ -132,10 +137,14 @@ def training(settings: Settings, kind: str, *, afresh: bool = False) -> Iterator
             trainer = Trainer(
                 ledger, counts, last.id + 1, report.read(settings.state) or report.Report()
             )
+            labels_known = _labels_known(counts)
             yield trainer
+            # Weights need both labels, so `learn --ham` and then `learn --spam` must act as one.
+            if {labels_known, _labels_known(counts)} == {1, 2}:
+                trainer.reteach()
             model = base
             if trainer.changed or afresh or not model:
-                sealed = model_file.seal(counts, trainer.calibrate(), trainer.run)
+                sealed = model_file.seal(trainer.counts, trainer.calibrate(), trainer.run)
                 ledger.add_run(Run(trainer.run, int(time.time()), kind, sealed.id))
                 if afresh or not model or sealed.id != model.id:
                     model = sealed
@@ -157,6 +166,10 @@ def rebuild(settings: Settings) -> dict[Label, int]:
     """Publish the model afresh from the ledger, and return the numbers of lessons."""
     with training(settings, "rebuild", afresh=True) as trainer:
         return trainer.counts.lessons
+
+
+def _labels_known(counts: Counts) -> int:
+    return sum(map(bool, counts.lessons.values()))
 
 
 def _local_model(settings: Settings) -> Model | None:

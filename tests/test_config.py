@@ -10,6 +10,8 @@ from nbmilter.config.values import Address
 from nbmilter.errors import Error
 from tests.servers.base import CONFIG, REPOSITORY
 
+PAGES = ["configuration.md", "training.md"]
+
 
 @pytest.fixture
 def loaded(tmp_path):
@@ -39,11 +41,14 @@ def keys_of(kind, prefix=""):
             yield from keys_of(inner, f"{prefix}{field.encode_name}.")
         else:
             yield prefix + field.encode_name
+        if isinstance(item := getattr(inner, "item_type", None), inspect.StructType):
+            yield from keys_of(item, f"{prefix}{field.encode_name}.")
 
 
 def test_the_reference_lists_every_setting_and_no_other():
-    reference = (REPOSITORY / "docs" / "configuration.md").read_text()
-    documented = re.findall(r"(?m)^\| `([a-z_.]+)` \|", reference)
+    pages = [(REPOSITORY / "docs" / page).read_text() for page in PAGES]
+    tables = "".join(re.findall(r"(?s)\| Key \| Default.*?\n\n", "\n".join(pages)))
+    documented = re.findall(r"(?m)^\| `([a-z_.]+)` \|", tables)
     assert sorted(documented) == sorted(keys_of(inspect.type_info(Settings)))
 
 

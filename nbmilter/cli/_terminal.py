@@ -1,4 +1,4 @@
-"""Printing. Text from mail and file names stays text: it cannot move the cursor or start a line."""
+"""Printing: complaints, JSON, tables, counts and progress."""
 
 import json
 import sys
@@ -7,14 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from nbmilter.labels import Label
+from nbmilter.printable import plain
 
 Item = TypeVar("Item")
-
-
-def plain(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def complain(problem: str) -> None:

@@ -7,12 +7,13 @@ import click
 
 from nbmilter.cli import FAILED
 from nbmilter.cli._options import MAIL_PATH, SOCKET, examples, json_option, with_settings
-from nbmilter.cli._terminal import complain, plain
+from nbmilter.cli._terminal import complain
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import Address
 from nbmilter.errors import Error
 from nbmilter.labels import Verdict
 from nbmilter.mail import stamp
+from nbmilter.printable import plain
 
 if TYPE_CHECKING:
     from nbmilter.sources import Mail

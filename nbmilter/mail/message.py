@@ -11,6 +11,7 @@ TEXT_CHARS = 3000  # of visible text, which is all that is scored
 SOURCE_CHARS = 256 * 1024  # of text and HTML that is searched for them
 ADDED_IF_MISSING = ("from", "message-id")
 _MOST_WORDS = 600
+_BESIDE_HTML_CHARS = 150  # room for a list's footer, and too little to drown the page
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # Characters that take no space or show as nothing, and that `split` does not know.
@@ -52,19 +53,25 @@ class Message(NamedTuple):
 
 def parse(raw: Raw) -> Message:
     headers, parts, limits = mime.read(raw.data)
-    pages, tags = [], []
     shown = [part for part in parts if part.shown and part.text]
-    cut = raw.cut or sum(len(part.text) for part in shown) > SOURCE_CHARS
-    share = SOURCE_CHARS // len(shown) if cut and shown else SOURCE_CHARS
+    cut = raw.cut or sum([len(part.text) for part in shown]) > SOURCE_CHARS
+    rich: list[str] = []
+    plain: list[str] = []
+    tags: list[str] = []
     for part in shown:
-        source = part.text
-        if len(source) > share:
-            source = f"{source[: share // 2]} {source[-share // 2 :]}"
+        text = _ends(part.text, SOURCE_CHARS // len(shown)) if cut else part.text
         if part.kind == "text/html":
-            source, own_tags = markup.render(source)
+            text, own_tags = markup.render(text)
             tags += own_tags
-        pages.append(source)
-    return Message(headers, legible(" ".join(pages)), tags, parts, limits + ("size",) * cut)
+        (rich if part.kind == "text/html" and not part.filename else plain).append(text)
+    text = legible(" ".join(plain))
+    if rich and (page := legible(" ".join(rich))):
+        text = f"{page} {text[:_BESIDE_HTML_CHARS]}"[:TEXT_CHARS].rstrip()
+    return Message(headers, text, tags, parts, limits + ("size",) * cut)
+
+
+def _ends(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length // 2]} {text[-length // 2 :]}"
 
 
 def legible(text: str) -> str:

@@ -74,4 +74,4 @@ def _copy(source: sa.Connection, target: sa.Connection) -> None:
     for table in _CONTENT:
         rows = source.execute(table.select().execution_options(yield_per=BATCH)).mappings()
         for batch in rows.partitions():
-            target.execute(table.insert(), batch)
+            target.execute(table.insert(), list(map(dict, batch)))

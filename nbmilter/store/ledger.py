@@ -119,6 +119,16 @@ class Ledger:
         self.connection.execute(former_lessons.insert().from_select(list(former), weights))
         self.connection.execute(lessons.delete().where(chosen))
 
+    def clear_lessons(self) -> list[bytes]:
+        """Drop them all with their weights, and return their digests in the order of teaching."""
+        query = _LESSONS.with_only_columns(lessons.c.digest).order_by(
+            messages.c.arrived, lessons.c.digest
+        )
+        digests = list(self.connection.scalars(query))
+        for table in (lessons, former_lessons):
+            self.connection.execute(table.delete())
+        return digests
+
     def former_weights(self, digests: Collection[bytes]) -> dict[tuple[bytes, Label], int]:
         query = sa.select(former_lessons).where(former_lessons.c.digest.in_(digests))
         rows = self.connection.execute(query)

@@ -38,6 +38,17 @@ def test_the_order_of_the_paths_does_not_matter(site, sample_state):
     assert model_file.load(site.state).id == model_file.load(sample_state).id
 
 
+@pytest.mark.parametrize(("first", "second"), [("ham", "spam"), ("spam", "ham")])
+def test_one_label_at_a_time_is_the_same_as_both_at_once(site, sample_state, first, second):
+    folders = {"ham": site.save(samples.ham(250)), "spam": site.save(samples.spam(250))}
+    site.run("learn", f"--{first}", folders[first])
+    alone = model_file.load(site.state).id
+    site.run("learn", f"--{second}", folders[second])
+    assert model_file.load(site.state)[1:3] == model_file.load(sample_state)[1:3]
+    site.run("forget", folders[second])
+    assert model_file.load(site.state).id == alone
+
+
 def test_a_message_under_both_labels_is_not_guessed_at(site):
     result = site.learn(ham=[HAM, SPAM], spam=[SPAM])
     assert (result["learned"], result["skipped_because"]) == (1, {"given as both ham and spam": 1})

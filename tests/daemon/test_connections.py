@@ -18,7 +18,7 @@ from tests.servers.daemon import ENGINES, Daemon
 from tests.servers.postfix import Postfix
 
 [SPAM] = samples.spam(1)
-BAD = [b"\xff\xff\xff\xffB", OFFER + packet(b"?"), OFFER + packet(b"L", b"x")]
+BAD = [b"\x7f\xff\xff\xffB", OFFER + packet(b"?"), OFFER + packet(b"L", b"x")]
 
 
 def dial(daemon):

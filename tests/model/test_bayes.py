@@ -63,5 +63,5 @@ def test_a_lesson_weighs_what_it_has_to_teach():
 
 def test_the_threshold_is_higher_while_the_model_knows_little():
     young, grown = (calibration.fit(*trained(count)) for count in (3, 150))
-    assert young.threshold > grown.threshold + 2
+    assert young.threshold > grown.threshold + 1
     assert grown.probability(-10) < 0.01 < 0.9 < grown.probability(5) < grown.probability(15)

@@ -17,7 +17,16 @@ Content-Type: text/html; charset=utf-8
 <p align="center">Don't miss it: $5 off, сегодня, 今天. Extraordinarily good!</p>
 """.encode()
 
-GOLDEN = {}
+# Stored lessons hold these hashes. A release may add a line or drop one, and never change one.
+GOLDEN = {
+    "RECEIVED": "ef5378ab67e9",
+    "SUBJECT": "fba80a8c5a9b",
+    "ADDRESSES": "5cc5ce94a3f6",
+    "HEADERS": "ae5bd6f06c0d",
+    "STRUCTURE": "c891fbad6f22",
+    "TEXT": "34aa6b684d6e",
+    "WORDS": "ec4e6f277cc0",
+}
 
 
 def of(data):

@@ -15,6 +15,7 @@ from nbmilter.evaluation.corpus import Corpus
 from nbmilter.evaluation.models.pareto import BernoulliPareto
 from nbmilter.evaluation.report import charts
 from nbmilter.evaluation.trial import Experiment, Scored, Trial
+from nbmilter.printable import plain
 
 THRESHOLD_STEPS = [-10, -5, -3, -2, -1, 0, 1, 2, 3, 5, 10, 15]  # from the one in force
 WORST = 15
@@ -104,6 +105,4 @@ def _worst(corpus: Corpus, kept: Scored, is_spam: bool) -> list[Mistake]:
 
 
 def _shown(text: str) -> str:
-    """Control characters, such as those that reverse the text, are spelt out."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:LONGEST_TEXT])
-    return shown + "…" * (len(text) > LONGEST_TEXT)
+    return plain(text[:LONGEST_TEXT]) + "…" * (len(text) > LONGEST_TEXT)
