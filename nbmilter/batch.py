@@ -3,10 +3,10 @@
 A file or message that fails becomes a `Skipped` in its place, and the rest go on.
 """
 
-import logging
 import os
 import signal
 import stat
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -20,7 +20,7 @@ from nbmilter.sources import Mail, UnreadableError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_JOBS_PER_TRIP = 64
+_JOBS_PER_TRIP = 128
 _SMALL_FILE = 1 << 20
 
 _inherited_work: Callable[[Any], Any]
@@ -51,7 +51,7 @@ def attempt(work: Callable[[Mail], Result], mail: Mail) -> Result | Skipped:
     except Error:
         raise
     except Exception as error:  # the boundary around one message in a batch
-        logging.getLogger(__name__).exception("failed on %r", mail.source)
+        traceback.print_exc()
         return Skipped(mail.source, f"internal error ({type(error).__name__})")
 
 
@@ -99,11 +99,13 @@ def _run_trip(jobs: list[Any]) -> list[Any]:
 
 
 def _jobs(paths: Iterable[str]) -> Iterator[str | Mail | Skipped]:
-    """A small file is one job. A large one is read here, and each of its messages is a job."""
+    """A file of one or a few messages is one job. Others are read here, a job to each message."""
     for path in paths:
         try:
             for file in sources.files(path):
-                yield from [file] if _is_small(file) else _read(file)
+                yield from (
+                    [file] if sources.holds_one_message(file) or _is_small(file) else _read(file)
+                )
         except OSError as error:
             yield Skipped(error.filename or path, error.strerror or str(error))
 

@@ -22,7 +22,7 @@ SUSPECT_MARGIN = -6.0
 Floats = NDArray[np.float32]
 Number = TypeVar("Number", float, NDArray[np.float32], NDArray[np.float64])
 
-_SPARE_BITS, _SLOT_MASK = np.uint32(6), np.uint32(SLOTS - 1)
+_SPARE_BITS, _SLOT_MASK = np.array(6, np.uint32), np.array(SLOTS - 1, np.uint32)
 _COLUMN = {Label.HAM: 0, Label.SPAM: 1}
 _FIELD_STARTS = np.arange(len(Field), dtype=np.uint32) << FIELD_SHIFT
 # Newsletters are built much as spam is, so how a message is built counts for less.
@@ -120,7 +120,7 @@ def _evidence(counts: Floats, totals: dict[Label, int]) -> Floats:
     """The log-likelihood ratio of each feature."""
     ratio: Floats = smoothed(counts[:, 1], totals[Label.SPAM], ALPHA, SLOTS)
     ratio /= smoothed(counts[:, 0], totals[Label.HAM], ALPHA, SLOTS)
-    return np.log(ratio, out=ratio)
+    return np.log(ratio, ratio)
 
 
 def _margin(features: Features, evidence: Floats) -> float:

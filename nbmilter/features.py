@@ -46,20 +46,21 @@ _FIELD_CHARS = 1500
 _GRAM_CHARS = 1500  # of the visible text, which is read further as words
 _PADDING = b"\n\n\n"  # between fields, so that no 4-gram holds text from two
 
-_MIX = np.uint32(0x9E3779B1)
-_MIX64 = np.uint64(0x9E3779B97F4A7C15)
+_U32, _U64 = np.dtype("<u4"), np.dtype("<u8")
+# Arrays, because numpy would turn a number into one on every call.
+_MIX = np.array(0x9E3779B1, np.uint32)
+_MIX64 = np.array(0x9E3779B97F4A7C15, np.uint64)
 # Each holds its field, and a salt that gives one 4-gram a different hash in each field.
-_GRAM_MARKS = np.array(
-    [field << FIELD_SHIFT | field * 0x2545F49 % (1 << FIELD_SHIFT) for field in range(Field.WORDS)],
-    np.uint32,
+_MARKS = np.array(
+    [field << FIELD_SHIFT | field * 0x2545F49 % (1 << FIELD_SHIFT) for field in Field], np.uint32
 )
-_WORD_MARK = np.uint64(Field.WORDS << FIELD_SHIFT)
+_ROOM_FOR_THE_FIELD = np.array(32 - FIELD_SHIFT, np.uint32)
 _WORD_BYTES = re.sub(rb"[^\w$'\x80-\xff]|_", b"\0", bytes(range(256)))
 _LENGTH_MASKS = np.array([256**length - 1 for length in range(9)], dtype=np.uint64)
 
 
 def extract(message: Message) -> Features:
-    found = np.concatenate((_grams(_texts(message)), _words(message.text)))
+    found = _hashes(_texts(message), message.text)
     found.sort()
     distinct = np.empty(len(found), bool)
     distinct[0] = True
@@ -78,8 +79,7 @@ def spellings(message: Message) -> dict[int, str]:
     ]
     words = re.findall("[^\0]+", _letters(message.text).decode())
     words += [" ".join(pair) for pair in pairwise(words)]
-    hashes = _grams(texts).tolist() + _words(message.text).tolist()
-    return dict(zip(hashes, around + words, strict=True))
+    return dict(zip(_hashes(texts, message.text).tolist(), around + words, strict=True))
 
 
 def _texts(message: Message) -> list[bytes]:
@@ -102,13 +102,15 @@ def _texts(message: Message) -> list[bytes]:
     return [_PADDING + text.encode() for text in texts]
 
 
-def _grams(texts: list[bytes]) -> Features:
-    """A hash for each byte, of the four bytes that start there."""
-    joined = b"".join([*texts, _PADDING])
-    grams: Features = np.ndarray(len(joined) - 3, "<u4", joined, strides=1) * _MIX
-    grams >>= 32 - FIELD_SHIFT
-    grams ^= _GRAM_MARKS.repeat(list(map(len, texts)))
-    return grams
+def _hashes(texts: list[bytes], body: str) -> Features:
+    """One for each byte of the texts, of the four that start there; then words; then word pairs."""
+    joined, words = b"".join([*texts, _PADDING]), _words(body)
+    pairs = words[:-1] * _MIX ^ words[1:]
+    hashes = np.concatenate((np.ndarray(len(joined) - 3, _U32, joined, 0, 1), words, pairs))
+    hashes *= _MIX
+    hashes >>= _ROOM_FOR_THE_FIELD
+    hashes ^= _MARKS.repeat([*map(len, texts), len(words) + len(pairs)])
+    return hashes
 
 
 def _letters(text: str) -> bytes:
@@ -117,18 +119,12 @@ def _letters(text: str) -> bytes:
 
 
 def _words(text: str) -> Features:
-    """Hashes of the words and then of the word pairs.
-
-    A word is known by its first eight bytes, which one 64-bit read fetches.
-    """
+    """A number for each word. It is known by its first eight bytes, which one read fetches."""
     letters = b"\0" + _letters(text) + bytes(8)
-    inside = np.frombuffer(letters, np.uint8) != 0
-    edges = (inside[1:] != inside[:-1]).nonzero()[0].reshape(-1, 2)
-    starts = edges[:, 0]
-    words = np.ndarray(len(letters) - 8, "<u8", letters, offset=1, strides=1)[starts]
-    words &= _LENGTH_MASKS.take(edges[:, 1] - starts, mode="clip")
+    inside = np.frombuffer(letters, np.uint8).astype(bool)
+    edges = (inside[1:] != inside[:-1]).nonzero()[0]
+    starts = edges[::2]
+    words = np.ndarray(len(letters) - 8, _U64, letters, 1, 1)[starts]
+    words &= _LENGTH_MASKS.take(edges[1::2] - starts, mode="clip")
     words *= _MIX64
-    both = np.concatenate((words, (words[:-1] >> 7) * _MIX64 + words[1:]))
-    both >>= 64 - FIELD_SHIFT
-    both |= _WORD_MARK
-    return both.astype(np.uint32)
+    return words.view(_U32)[1::2]  # the high half, which all eight bytes have stirred

@@ -14,7 +14,7 @@ from operator import itemgetter
 from typing import Any, BinaryIO, NamedTuple
 
 from nbmilter.errors import Error
-from nbmilter.mail.excerpt import Excerpt, Raw
+from nbmilter.mail.excerpt import PART_BYTES, Excerpt, Raw
 from nbmilter.mail.identity import BodyDigest
 
 STDIN = "-"
@@ -36,13 +36,16 @@ _MAGIC = (*_DECOMPRESSORS, *_UNREADABLE)
 # A sentence may start with "From" too, but not go on with a time and then a header.
 _SEPARATOR = re.compile(rb"\nFrom \S*(?: .{0,99}\d:\d\d.{0,99})? *\r?\n(?=[!-9;-~]{1,99}:)")
 _LONGEST_SEPARATOR = 1000
-_HOLDS_ONE_MESSAGE = re.compile(r"(\.eml|(^|/)(cur|new)/[^/]+)$", re.IGNORECASE)
 
 
 class Mail(NamedTuple):
     source: str  # the path, and for a later message of an mbox `path:N`
     raw: Raw
-    body_digest: bytes
+    streamed_digest: bytes | None  # of a body too long for `raw` to be sure of holding
+
+    @property
+    def body_digest(self) -> bytes:
+        return self.streamed_digest or BodyDigest(self.raw.data).close()
 
 
 class UnreadableError(Error):
@@ -65,11 +68,18 @@ def files(path: str) -> Iterator[str]:
             yield from files(entry.path) if entry.is_dir() else (entry.path,)
 
 
+def holds_one_message(path: str) -> bool:
+    """Whether its name or place says so, whatever its lines start with."""
+    folder, _, name = path.rpartition("/")
+    in_maildir = folder.rpartition("/")[2] in ("cur", "new") and name[:1].isdigit()
+    return in_maildir or name[-4:].lower() == ".eml"
+
+
 def read(path: str) -> Iterator[Mail]:
     """The messages in one file."""
     try:
         with BufferedReader(FileIO(0, closefd=False) if path == STDIN else FileIO(path)) as file:
-            yield from read_file(file, path, split=not _HOLDS_ONE_MESSAGE.search(path))
+            yield from read_file(file, path, split=not holds_one_message(path))
     except OSError as error:
         raise UnreadableError(error.strerror or str(error)) from None
 
@@ -94,8 +104,13 @@ def read_file(file: "BufferedReader[Any]", source: str, *, split: bool = False) 
 
 def gather(chunks: Iterable[bytes], source: str) -> Mail:
     """One message, from its bytes."""
-    excerpt, body = Excerpt(), BodyDigest()
-    for chunk in chunks:
+    excerpt, chunks = Excerpt(), filter(None, chunks)
+    first, second = next(chunks, b""), next(chunks, b"")
+    excerpt.feed(first)
+    if not second and len(first) <= PART_BYTES:
+        return Mail(source, excerpt.close(), None)
+    body = BodyDigest(first)
+    for chunk in chain([second], chunks):
         excerpt.feed(chunk)
         body.feed(chunk)
     return Mail(source, excerpt.close(), body.close())

@@ -23,6 +23,8 @@ def listening(settings: Settings) -> Iterator[socket.socket]:
     with listener:
         if listener.family != socket.AF_UNIX:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+            # The mail server speaks first, so there is no need to wake before it has.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 1)
         yield listener
 
 

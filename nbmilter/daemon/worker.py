@@ -5,6 +5,7 @@ hangs up, or dies, the worker finishes its messages and ends.
 """
 
 import asyncio
+import os
 import signal
 import socket
 from collections.abc import Callable
@@ -40,6 +41,8 @@ def engine_named(name: str) -> Callable[[Service], Engine]:
 def run(listener: socket.socket, channel: socket.socket, meters: Meters) -> None:
     for number in (signal.SIGHUP, signal.SIGINT):  # these are the supervisor's to act on
         signal.signal(number, signal.SIG_IGN)
+    with suppress(OSError):  # let the mail server finish writing before we wake to read
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     if rules := snapshot.receive(channel):
         service = Service(rules, meters)
         del rules  # or the first model would stay in memory for good

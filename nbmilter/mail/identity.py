@@ -6,7 +6,6 @@ Message-ID plays no part: it can be absent, repeated, or added on delivery.
 
 import hashlib
 import re
-from email.utils import mktime_tz, parsedate_tz
 
 from nbmilter.mail.message import Message
 
@@ -17,9 +16,10 @@ _END_OF_HEADERS = re.compile(rb"\n\r?\n")
 class BodyDigest:
     """Fed a whole message in chunks, it digests what follows the headers."""
 
-    def __init__(self) -> None:
+    def __init__(self, start: bytes) -> None:
         self._hash = hashlib.sha256()
         self._header_tail: bytes | None = b""
+        self.feed(start)
 
     def feed(self, chunk: bytes) -> None:
         if self._header_tail is not None:
@@ -49,6 +49,8 @@ def origin(message: Message) -> bytes:
 
 def arrival(message: Message) -> int:
     """Seconds since the epoch, by the top Received line or else Date. 0 if neither says."""
+    from email.utils import mktime_tz, parsedate_tz  # slow to load, and scanning needs no date
+
     for date in (message.header("received").rpartition(";")[2], message.header("date")):
         try:
             if parsed := parsedate_tz(date[:100]):

@@ -81,4 +81,4 @@ def legible(text: str) -> str:
     words = text.split(maxsplit=_MOST_WORDS)
     del words[_MOST_WORDS:]
     text = " ".join(words)[:TEXT_CHARS]
-    return unicodedata.normalize("NFKC", text)[:TEXT_CHARS]
+    return text if text.isascii() else unicodedata.normalize("NFKC", text)[:TEXT_CHARS]

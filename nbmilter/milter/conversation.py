@@ -125,7 +125,8 @@ class Conversation:
         self._session.connect(address, int.from_bytes(rest[1:3]), is_unix=rest[0] == ord("L"))
 
     def _end(self, last_chunk: bytes) -> bytes:
-        self._session.body(last_chunk)
+        if last_chunk:
+            self._session.body(last_chunk)
         outcome = self._session.end(self._queue_id)
         self._forget_message()
         self._record(outcome)

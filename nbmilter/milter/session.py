@@ -74,7 +74,6 @@ class Session:
             if reason := rules.policy.exemption(self._envelope):
                 ruling = rules.exempt(reason)
             else:
-                self.body(b"")
                 ruling = rules.rule(self._envelope, parse(self._excerpt.close()))
         except Exception as error:  # noqa: BLE001 - the boundary around one message
             ruling, failure = rules.failed(), error

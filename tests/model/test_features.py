@@ -25,7 +25,7 @@ GOLDEN = {
     "HEADERS": "ae5bd6f06c0d",
     "STRUCTURE": "c891fbad6f22",
     "TEXT": "34aa6b684d6e",
-    "WORDS": "ec4e6f277cc0",
+    "WORDS": "793f97502ddc",
 }
 
 
