@@ -4,13 +4,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from functools import partial
 from pathlib import Path
 
 from benchmarks import mail
 from benchmarks.peers import Bogofilter
-from benchmarks.table import Row, side_by_side
+from benchmarks.table import Row, side_by_side, timed
 from tests.command import NBMILTER, Site
 
 FULL_LEDGER = 40_000
@@ -25,18 +23,18 @@ def measure(corpus, state, folder):
     small = site.save(message for _, message in mail.stretched(corpus[mail.TAUGHT :], 30_000))
     large = site.save(mail.large(corpus, 1000))
     for name, files in (("30,000 files", small), ("1,000 large files", large)):
-        ours = _timed(site.run, "check", "--json", files)
-        both = side_by_side(ours, _timed(bogofilter.score, sorted(files.iterdir())))
+        ours = timed(site.run, "check", "--json", files)
+        both = side_by_side(ours, timed(bogofilter.score, sorted(files.iterdir())))
         yield Row(f"`check`, {name}", "s", *both, "Bogofilter", 1 / 2)
 
     one = next(small.iterdir())
-    numpy = _timed(subprocess.run, [sys.executable, "-c", "import numpy"])
+    numpy = timed(subprocess.run, [sys.executable, "-c", "import numpy"])
     for name, command in (
         ("`check`, one message", site.command("check", one)),
         ("`explain`", site.command("explain", one)),
         ("`--help`", [*NBMILTER, "--help"]),
     ):
-        ours = _timed(subprocess.run, command, stdout=subprocess.DEVNULL)
+        ours = timed(subprocess.run, command, stdout=subprocess.DEVNULL)
         yield Row(name, "s", *side_by_side(ours, numpy, rounds=15), "`import numpy`", 2)
 
     yield from _learning(corpus, site, one, folder)
@@ -54,35 +52,26 @@ def _learning(corpus, site, one, folder):
         for label, files in lessons.items():
             peer.learn(label, files.iterdir())
 
-    runs = _timed(afresh, "learn", *flags), _timed(bogofilter), _timed(afresh, "evaluate", *flags)
+    runs = timed(afresh, "learn", *flags), timed(bogofilter), timed(afresh, "evaluate", *flags)
     learn, theirs, evaluate = side_by_side(*runs)
     yield Row("`learn`, 10,000 messages", "s", learn, theirs, "Bogofilter", 1)
     yield Row("`evaluate`, the same", "s", evaluate, learn, "`learn`", 2)
 
     full = Site(tempfile.mkdtemp(dir=folder))
     many = _by_label(site, mail.stretched(corpus, FULL_LEDGER))
-    filling = _timed(full.run, "learn", "--ham", many["ham"], "--spam", many["spam"])()
+    filling = timed(full.run, "learn", "--ham", many["ham"], "--spam", many["spam"])()
     yield Row(f"`learn`, {FULL_LEDGER:,} messages", "s", filling, learn, "10,000", 4)
     for files in many.values():
         shutil.rmtree(files)
 
     def once_more():
         full.run("forget", one)
-        return _timed(full.run, "learn", "--spam", one)()
+        return timed(full.run, "learn", "--spam", one)()
 
-    both = side_by_side(once_more, _timed(afresh, "learn", "--spam", one))
+    both = side_by_side(once_more, timed(afresh, "learn", "--spam", one))
     yield Row("`learn`, one message on that ledger", "s", *both, "an empty ledger", 3)
 
 
 def _by_label(site, corpus):
     corpus = list(corpus)
     return {label: site.save(mail.labelled(corpus, label)) for label in ("ham", "spam")}
-
-
-def _timed(function, *arguments, **options):
-    def seconds(call):
-        started = time.perf_counter()
-        call()
-        return time.perf_counter() - started
-
-    return partial(seconds, partial(function, *arguments, **options))

@@ -18,48 +18,50 @@ from tests.servers.base import scratch_folder
 from tests.servers.daemon import Daemon
 from tests.servers.postfix import Postfix
 
-WORKERS = 2
-
 
 def measure(corpus, state, soak):
     unseen = [message for _, message in corpus[mail.TAUGHT :]]
     large = list(mail.large(corpus, 400))
     with ExitStack() as stack:
 
-        def daemon(**settings):
+        def daemon(workers, **settings):
             site = Site(stack.enter_context(scratch_folder("speed")), state=str(state))
-            started = stack.enter_context(Daemon(site, workers=WORKERS, **settings))
+            started = stack.enter_context(Daemon(site, workers=workers, **settings))
             return started.listen, [started.child.process.pid]
 
-        rspamd = stack.enter_context(Rspamd(stack.enter_context(scratch_folder("peer")), WORKERS))
-        rspamd.learn(corpus[: mail.TAUGHT])
-        peer, builtin = (rspamd.tcp, rspamd.pids), daemon()
-        # While ours is the only daemon, which would otherwise share its libraries with the others.
-        for server in (builtin, peer):
-            _cpu(unseen, *server)
-        memory = _memory(builtin[1])
-        yield Row("memory (PSS), two workers", "MB", memory, _memory(peer[1]), "Rspamd", 1 / 2)
+        def rspamd(workers):
+            peer = stack.enter_context(Rspamd(stack.enter_context(scratch_folder("peer")), workers))
+            peer.learn(corpus[: mail.TAUGHT])
+            return peer.tcp, peer.pids, peer.unix
 
-        libmilter = daemon(engine="libmilter")
-        for size, messages in (("corpus", unseen), ("large", large)):
-            runs = [partial(_cpu, messages, *server) for server in (builtin, libmilter, peer)]
-            ours, theirs, rspamds = side_by_side(*runs)
-            yield Row(f"milter CPU, {size} mail", "µs", ours, rspamds, "Rspamd", 1 / 10)
-            yield Row(f"`libmilter` CPU, {size} mail", "µs", theirs, rspamds, "Rspamd", 1 / 4)
+        # First, while neither shares its libraries with a twin.
+        two, peer_one = daemon(2), rspamd(1)
+        for server in (two, peer_one):
+            _cpu(unseen, server)
+        memory = _memory(two[1]), _memory(peer_one[1])
+        yield Row("memory (PSS), two workers", "MB", *memory, "Rspamd with one", 1 / 2)
 
-        tails = side_by_side(*(partial(_tail, unseen, server[0]) for server in (builtin, peer)))
+        one, libmilter, peer_two = daemon(1), daemon(2, engine="libmilter"), rspamd(2)
+        for size, messages in (("small", unseen), ("large", large)):
+            servers = one, peer_one, two, libmilter, peer_two
+            cpu = side_by_side(*(partial(_cpu, messages, each) for each in servers), rounds=5)
+            yield Row(f"CPU, {size} mail, one worker each", "µs", *cpu[:2], "Rspamd", 1 / 10)
+            yield Row(f"CPU, {size} mail, two workers each", "µs", cpu[2], cpu[4], "Rspamd", 1 / 10)
+            yield Row(f"CPU, {size} mail, `libmilter`", "µs", *cpu[3:], "Rspamd", 1 / 4)
+
+        tails = side_by_side(*(partial(_tail, unseen, server[0]) for server in (two, peer_two)))
         yield Row("latency at 8 connections, p99", "ms", *tails, "Rspamd", 1 / 5)
 
         path = stack.enter_context(scratch_folder("socket")) / "milter.sock"
-        on_unix = daemon(listen=f"unix:{path}", socket={"mode": "0666"})
-        yield from _delays(unseen[:500], "TCP", builtin[0], rspamd.tcp)
-        yield from _delays(unseen[:500], "Unix socket", on_unix[0], rspamd.unix)
+        on_unix = daemon(2, listen=f"unix:{path}", socket={"mode": "0666"})
+        yield from _delays(unseen[:500], "TCP", two[0], peer_two[0])
+        yield from _delays(unseen[:500], "Unix socket", on_unix[0], peer_two[2])
 
-        before = _memory(builtin[1])
+        before = _memory(two[1])
         for _ in range(soak // len(unseen) + 1):
-            _tail(unseen, builtin[0])
+            _tail(unseen, two[0])
         name = f"memory after {soak:,} more messages"
-        yield Row(name, "MB", _memory(builtin[1]), before, "itself before", 1.05)
+        yield Row(name, "MB", _memory(two[1]), before, "itself before", 1.05)
 
 
 def _send(listen, message):
@@ -74,8 +76,9 @@ def _family(pids):
     return parents + [child for parent in parents for child in parent.children(recursive=True)]
 
 
-def _cpu(messages, listen, pids):
+def _cpu(messages, server):
     """Microseconds of user and system time for a message on a connection of its own."""
+    listen, pids, *_ = server
 
     def used():
         # The kernel's clock of a whole process, which is finer than the ticks in /proc.

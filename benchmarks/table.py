@@ -1,6 +1,8 @@
 """A figure beside its peer's, and the Markdown that shows them."""
 
 import statistics
+import time
+from functools import partial
 from typing import NamedTuple
 
 HEADING = "| Job | nbmilter | Against | Ratio | Target | Met |\n|---|---|---|---|---|---|"
@@ -25,3 +27,14 @@ def side_by_side(*measures, rounds=3):
     """The median of each measure. They take turns, so that a noisy minute hits them alike."""
     results = [[measure() for measure in measures] for _ in range(rounds)]
     return [statistics.median(own) for own in zip(*results, strict=True)]
+
+
+def timed(function, *arguments, **options):
+    """A measure: the seconds that this call takes."""
+
+    def seconds(call):
+        started = time.perf_counter()
+        call()
+        return time.perf_counter() - started
+
+    return partial(seconds, partial(function, *arguments, **options))

@@ -50,7 +50,7 @@ def attempt(work: Callable[[Mail], Result], mail: Mail) -> Result | Skipped:
         return Skipped(mail.source, str(reason))
     except Error:
         raise
-    except Exception as error:  # the boundary around one message in a batch
+    except Exception as error:  # noqa: BLE001 - the boundary around one message in a batch
         traceback.print_exc()
         return Skipped(mail.source, f"internal error ({type(error).__name__})")
 

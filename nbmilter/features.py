@@ -88,11 +88,11 @@ def _texts(message: Message) -> list[bytes]:
 
     def lines(names: tuple[str, ...]) -> str:
         found = [f"{n}:{headers[n][0][:_HEADER_CHARS]}" for n in names if n in headers]
-        return "\n".join([line.rstrip(".") for line in found])  # as Sendmail does to an address
+        return "\n".join([line.rstrip(". ") for line in found])  # as Sendmail does to an address
 
     kinds = [f"{part.kind} {part.filename}" for part in message.parts[:20]]
     texts = (
-        "\n".join(headers.get("received", ()))[:_FIELD_CHARS],
+        "\n".join(map(str.rstrip, headers.get("received", ())))[:_FIELD_CHARS],
         _SUBJECT_TAG.sub("", legible(message.header("subject"))[:_HEADER_CHARS]),
         lines(_ADDRESS_HEADERS),
         lines(_OTHER_HEADERS),
@@ -124,7 +124,7 @@ def _words(text: str) -> Features:
     inside = np.frombuffer(letters, np.uint8).astype(bool)
     edges = (inside[1:] != inside[:-1]).nonzero()[0]
     starts = edges[::2]
-    words = np.ndarray(len(letters) - 8, _U64, letters, 1, 1)[starts]
+    words: NDArray[np.uint64] = np.ndarray(len(letters) - 8, _U64, letters, 1, 1)[starts]
     words &= _LENGTH_MASKS.take(edges[1::2] - starts, mode="clip")
     words *= _MIX64
     return words.view(_U32)[1::2]  # the high half, which all eight bytes have stirred

@@ -27,14 +27,15 @@ def log(level: Literal["info", "warning", "error"], event: str, /, **facts: str 
     if _as_json:
         line = json.dumps({"time": now, "level": level, "event": event, **facts})
     else:
-        pairs = [f" {key}={_quoted(fact)}" for key, fact in facts.items()]
-        line = f"{now} {level} {event}{''.join(pairs)}"
+        line = f"{now} {level} {event}{''.join(map(_pair, facts.items()))}"
     with suppress(OSError):
         os.write(2, f"{line}\n".encode())
 
 
-def _quoted(fact: str | float) -> str | float:
-    return json.dumps(fact) if isinstance(fact, str) and not _BARE.fullmatch(fact) else fact
+@lru_cache(4096)  # all but the queue id recur
+def _pair(item: tuple[str, str | float]) -> str:
+    key, fact = item
+    return f" {key}={fact if _BARE.fullmatch(str(fact)) else json.dumps(fact)}"
 
 
 @lru_cache(1)

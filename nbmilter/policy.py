@@ -53,7 +53,7 @@ class Policy:
     def thresholds(self, envelope: Envelope) -> tuple[float, float]:
         """The scores at which all of the recipients would call it spam, and would reject it."""
         spam, reject = zip(*map(self._thresholds_of, envelope.recipients or [""]), strict=True)
-        return max(spam), max(*reject, *spam)
+        return max(spam), max(reject)
 
     def listing(self, envelope: Envelope, message: Message) -> str:
         """`allow`, `block` or nothing."""
@@ -87,7 +87,7 @@ class Policy:
                 reject = reject if own.reject is UNSET else own.reject
         if reject is None or keys[1].partition("@")[0] in _ALWAYS_REACHABLE:
             return spam, math.inf
-        return spam, reject
+        return spam, max(reject, spam)
 
 
 def _key(entry: str) -> str:

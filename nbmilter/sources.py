@@ -90,6 +90,8 @@ def read_file(file: "BufferedReader[Any]", source: str, *, split: bool = False) 
     first = next(chunks, b"").removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
     if not first:
         raise UnreadableError("empty")
+    if b"\r" in first[:1000] and b"\n" not in first:  # the line ends of old Macs
+        first, chunks = first.replace(b"\r", b"\n"), (c.replace(b"\r", b"\n") for c in chunks)
     if not first.startswith(b"From ") or first.startswith(b"From :"):
         yield gather(chain([first], chunks), source)
         return

@@ -88,9 +88,10 @@ def test_a_mistake_shows_no_password(loaded, line):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_an_editor_saves_it(loaded, encoding):
-    text = "socket: {mode: 0640}\r\n\r\nthresholds:\r\n  # spam: 6\r\nworkers: '3'\r\n"
+    text = "socket: {mode: 0640}\r\n\r\nthresholds:\r\n  # spam: 6\r\nWorkers: '3'\r\nmode: Observe"
     settings = loaded(text.encode(encoding))
     assert (settings.socket.mode, settings.thresholds.spam, settings.workers) == (0o640, 5, 3)
+    assert settings.mode == "observe"
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from nbmilter.config.settings import DEFAULT_STATE, Settings
 from nbmilter.errors import Error
 
 DEFAULT_FILE = Path("/etc/nbmilter/nbmilter.yaml")
+_CHOICES = ("engine", "mode", "action", "format")
 
 
 def find(named: Path | None) -> Path | None:
@@ -49,14 +50,21 @@ def load(named: Path | None = None) -> Settings:
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last, and reads no octal."""
+    """Ignores the case of keys and choices, reads no octal, and refuses a repeated key, of which
+    YAML would silently keep the last.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
-        for key, _ in node.value:
-            if (name := str(key.value)) in seen:
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                continue
+            key.value = name = key.value.lower()
+            if name in seen:
                 raise yaml.MarkedYAMLError(None, None, f"{name} is given twice", key.start_mark)
             seen.add(name)
+            if name in _CHOICES and isinstance(value, yaml.ScalarNode):
+                value.value = value.value.lower()
         return super().construct_mapping(node, deep)
 
     def construct_number(self, node: yaml.ScalarNode) -> int | str:

@@ -54,7 +54,7 @@ class Engine:
 class _Connection(asyncio.Protocol):
     def __init__(self, engine: Engine, is_tcp: bool) -> None:
         self._engine = engine
-        self._is_tcp = is_tcp
+        self._is_tcp = self._delays_acks = is_tcp
         self._heard = time.monotonic()
         self._held = 0
         self.talk = Conversation(engine.service.session(), engine.service.record)
@@ -80,6 +80,7 @@ class _Connection(asyncio.Protocol):
             return
         if answer:
             self.transport.write(answer)
+            self._delays_acks = self._is_tcp  # as the kernel does after each reply
         if self.talk.is_over:
             self.transport.close()
         elif not answer:
@@ -88,7 +89,8 @@ class _Connection(asyncio.Protocol):
             self._hold(0)
 
     def _await_more(self, received: int) -> None:
-        if self._is_tcp:  # the server holds its next packet back for up to 40 ms, until our ACK
+        if self._delays_acks:  # and the server holds its next packet back for 40 ms, until the ACK
+            self._delays_acks = False
             connection = self.transport.get_extra_info("socket")
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         self._hold(min(self._held + received, _MOST_HELD))

@@ -33,6 +33,7 @@ def alone(messages):
         lzma.compress,
         import_module(sources.ZSTD).compress,
         lambda mbox: mbox.replace(b"\n", b"\r\n"),
+        lambda mbox: mbox.replace(b"\n", b"\r"),
         lambda mbox: b"\xef\xbb\xbf\n" + mbox,
         lambda mbox: mbox.replace(SEPARATOR, b"From - \n"),
     ],
