@@ -18,17 +18,18 @@ SAMPLE = 400  # `fit` should be given this many of each label, the most recently
 
 _SPAM_SCORE = 5.0
 _POINTS_PER_MARGIN = 1.8
-_LEAST_THRESHOLD = 3.6  # the margin that scores 5 where ham is far from spam
+_USUAL_THRESHOLD = 3.6  # the margin that scores 5 where ham is far from spam
 _FAR_HAM = -9.5  # which it is while three quarters of it have a margin below this
 _CAUTION = 0.8  # how fast the threshold rises as ham comes closer
 _CLEARANCE = 2.0  # above the worst ham
+_SURE = 6.0  # above the margin at which spam is as likely as ham
 _TEMPERING = 0.85  # new mail is less like the lessons than they are like each other
 
 Margins = NDArray[np.float64]  # sorted
 
 
 class Calibration(NamedTuple):
-    threshold: float = _LEAST_THRESHOLD  # the margin that scores 5
+    threshold: float = _USUAL_THRESHOLD  # the margin that scores 5
     even: float = 0.0  # the margin at which spam is as likely as ham
     steepness: float = 1.0  # log odds per unit of margin
 
@@ -50,7 +51,7 @@ def fit(counts: Counts, lessons: Iterable[Lesson]) -> Calibration:
     even, steepness = _logistic_fit(ham, spam)
     steepness *= _TEMPERING
     prior = math.log(counts.lessons[Label.SPAM] / counts.lessons[Label.HAM])
-    return Calibration(_threshold(ham, spam), even - prior / steepness, steepness)
+    return Calibration(_threshold(ham, spam, even), even - prior / steepness, steepness)
 
 
 def is_due(lessons: int, lessons_at_last_fit: int) -> bool:
@@ -58,13 +59,15 @@ def is_due(lessons: int, lessons_at_last_fit: int) -> bool:
     return lessons - lessons_at_last_fit >= min(max(lessons_at_last_fit // 4, 20), 1000)
 
 
-def _threshold(ham: Margins, spam: Margins) -> float:
+def _threshold(ham: Margins, spam: Margins, even: float) -> float:
     """It follows the ham. Lessons of spam are mostly what was missed, and would drag it down."""
     # A quartile, unlike the tail, is not thrown by a few wrong labels.
-    cautious = _LEAST_THRESHOLD + _CAUTION * (ham[len(ham) * 3 // 4] - _FAR_HAM)
+    cautious = _USUAL_THRESHOLD + _CAUTION * (ham[len(ham) * 3 // 4] - _FAR_HAM)
     # Where few fields tell the labels apart, margins are small, and caution would catch nothing.
-    enough = max(ham[-1] + _CLEARANCE, spam[len(spam) // 10])
-    return float(max(_LEAST_THRESHOLD, min(cautious, enough)))
+    clear = ham[-1] + _CLEARANCE
+    usual = max(_USUAL_THRESHOLD, min(cautious, max(clear, spam[len(spam) // 10])))
+    # Lopsided lessons can shift every margin down. Follow them only as far as all ham stays clear.
+    return float(min(usual, max(clear, even + _SURE)))
 
 
 def _logistic_fit(ham: Margins, spam: Margins) -> tuple[float, float]:

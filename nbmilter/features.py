@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from nbmilter.mail.message import Message, legible
+from nbmilter.mail.message import SUBJECT_TAG, Message, legible
 
 Features = NDArray[np.uint32]
 
@@ -38,7 +38,6 @@ _OTHER_HEADERS = (
     "message-id", "in-reply-to", "x-mailer", "user-agent", "x-mimeole", "x-priority",
     "x-msmail-priority", "importance", "precedence", "organization", "list-id", "content-type",
 )  # fmt: skip
-_SUBJECT_TAG = re.compile(r"[\[{(*]+ ?(?:\w+ )?(?:spam|junk)\b[^\]})*]{0,20}[\]})*]+ *", re.I)
 _PIECE = re.compile(r"\s*(?:[^\s\u2e80-\ud7ff]{1,40}|\S{1,4})|\s+")  # CJK has no spaces
 _HEADER_CHARS = 200
 _FIELD_CHARS = 1500
@@ -93,7 +92,7 @@ def _texts(message: Message) -> list[bytes]:
     kinds = [f"{part.kind} {part.filename}" for part in message.parts[:20]]
     texts = (
         "\n".join(map(str.rstrip, headers.get("received", ())))[:_FIELD_CHARS],
-        _SUBJECT_TAG.sub("", legible(message.header("subject"))[:_HEADER_CHARS]),
+        SUBJECT_TAG.sub("", legible(message.header("subject"))[:_HEADER_CHARS]),
         lines(_ADDRESS_HEADERS),
         lines(_OTHER_HEADERS),
         "".join(kinds + message.tags)[:_FIELD_CHARS],

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from nbmilter.bayes import Counts
 from nbmilter.calibration import Calibration
+from nbmilter.features import Features
 
 
 class Model(NamedTuple):
@@ -12,3 +13,8 @@ class Model(NamedTuple):
     id: str = "none"  # a digest of the counts, so the same lessons give the same id
     run: int = 0  # the run of the ledger that made it
     published: float = 0.0
+
+    def rate(self, features: Features) -> tuple[float, float]:
+        """The score, and the probability of spam."""
+        score = self.calibration.score(self.counts.margin(features))
+        return score, self.calibration.probability(score)

@@ -20,12 +20,12 @@ class Scanner:
         self.settings = settings
         self.model = model
         fewest = min(model.counts.lessons.values())
-        self.is_trained = fewest >= max(settings.minimum_lessons.tag, 1)
-        self.may_reject = self.is_trained and fewest >= settings.minimum_lessons.reject
+        self.is_trained = fewest >= settings.minimum_lessons.tag
+        self.may_reject = fewest >= settings.minimum_lessons.full
 
     def missing_lessons(self) -> dict[Label, int]:
         """How many more of each label it takes to be trained."""
-        needed = max(self.settings.minimum_lessons.tag, 1)
+        needed = self.settings.minimum_lessons.tag
         return {label: max(needed - held, 0) for label, held in self.model.counts.lessons.items()}
 
     def judge(self, message: Message, threshold: float | None = None, listing: str = "") -> Stamp:
@@ -35,12 +35,11 @@ class Scanner:
         """
         if threshold is None:
             threshold = self.settings.thresholds.spam
-        model, rule = self.model, "gtube" if message.is_gtube else listing
+        model, rule = self.model, listing or ("gtube" if message.is_gtube else "")
         if rule:
             verdict, score, probability = _RULES[rule]
         elif self.is_trained:
-            score = model.calibration.score(model.counts.margin(features.extract(message)))
-            probability = model.calibration.probability(score)
+            score, probability = model.rate(features.extract(message))
             verdict = Verdict.SPAM if score >= threshold else Verdict.HAM
         else:
             verdict, score, probability = Verdict.UNTRAINED, 0.0, 0.5

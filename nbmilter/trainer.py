@@ -1,27 +1,18 @@
 """The only way to change what the model knows: vote on messages, or withdraw the votes.
 
-A `training` block is one run and one transaction. At its end the counts are exactly the sum of
-the ledger's lessons. A run that fails or is killed leaves the old model serving, and if it had
-committed, the next run publishes its model.
+Each method leaves the counts equal to the sum of the ledger's lessons. `training` makes a Trainer.
 """
 
-import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
-
-from msgspec.structs import replace
 
 from nbmilter import calibration
 from nbmilter.bayes import Counts, Lesson
-from nbmilter.config.settings import Settings
 from nbmilter.labels import Label
-from nbmilter.model import Model
 from nbmilter.specimen import Specimen
-from nbmilter.store import corrections, database, model_file, report, shared_model, state
-from nbmilter.store.ledger import Ledger, Run, batches
-from nbmilter.store.model_file import DamagedModelError
+from nbmilter.store import report
+from nbmilter.store.ledger import Ledger, batches
 from nbmilter.votes import Vote, VoteState, decide
 
 
@@ -40,9 +31,10 @@ class Trainer:
         self.run = run
         self.report = last  # what the block leaves here is written after the run
         self.changed = False  # whether there is a run to record
+        self._labels_at_first = _labels_known(counts)
 
     def cast(self, ballots: Iterable[tuple[Specimen, Vote]]) -> Counter[Outcome]:
-        """Record votes and teach what they decide. Give them in a `specimen.Pile`'s order.
+        """Record votes and teach what they decide. Give them in a `Pile`'s order.
 
         A voter casts one label for a message in one run. Repeating a vote changes nothing.
         """
@@ -85,10 +77,21 @@ class Trainer:
             self.changed |= bool(specimens)
         return outcomes
 
-    def reteach(self) -> None:
-        """Teach every lesson anew, oldest first, as if they had all come in one run."""
-        self.counts = Counts()
-        self.settle(self.ledger.clear_lessons())
+    def even_out(self) -> None:
+        """Teach every lesson anew if this run brought the second label, or took it away.
+
+        Weights need both labels. This makes `learn --ham` and then `learn --spam` act as one.
+        """
+        if _labels_known(self.counts) == self._labels_at_first:
+            return
+        oldest_first = self.ledger.labels_oldest_first()
+        order = _paced(oldest_first)
+        if self._labels_at_first or order != [digest for digest, _ in oldest_first]:
+            self.ledger.clear_lessons()
+            self.counts = Counts()
+            for batch in batches(order):
+                kept = self.ledger.specimens(batch)
+                self._settle([kept[digest] for digest in batch], self.ledger.votes(batch))
 
     def calibrate(self) -> calibration.Calibration:
         latest = [self.ledger.latest_lessons(label, calibration.SAMPLE) for label in Label]
@@ -115,81 +118,28 @@ class Trainer:
                 self.counts.add(taught[specimen.digest])
             elif label:
                 taught[specimen.digest] = self.counts.teach(label, specimen.features)
-            outcomes[
-                Outcome.LEARNED if not old else Outcome.MOVED if label else Outcome.FORGOTTEN
-            ] += 1
+            changed = Outcome.MOVED if label else Outcome.FORGOTTEN
+            outcomes[changed if old else Outcome.LEARNED] += 1
         self.ledger.drop_lessons(dropped)
         self.ledger.add_lessons(taught)
         return outcomes
-
-
-@contextmanager
-def training(settings: Settings, kind: str, *, afresh: bool = False) -> Iterator[Trainer]:
-    """Wait for other trainers, run the block, and publish. An exception undoes all of it."""
-    state.prepare(settings.state)
-    with state.locked(settings.state):
-        with ExitStack() as after_commit, database.writing(settings) as connection:
-            ledger = Ledger(connection)
-            last = ledger.last_run()
-            local = _local_model(settings)
-            base = local if local and local.id == last.model else _offered_model(ledger, last)
-            counts = base.counts if base and not afresh else _recount(ledger)
-            trainer = Trainer(
-                ledger, counts, last.id + 1, report.read(settings.state) or report.Report()
-            )
-            labels_known = _labels_known(counts)
-            yield trainer
-            # Weights need both labels, so `learn --ham` and then `learn --spam` must act as one.
-            if {labels_known, _labels_known(counts)} == {1, 2}:
-                trainer.reteach()
-            model = base
-            if trainer.changed or afresh or not model:
-                sealed = model_file.seal(trainer.counts, trainer.calibrate(), trainer.run)
-                ledger.add_run(Run(trainer.run, int(time.time()), kind, sealed.id))
-                if afresh or not model or sealed.id != model.id:
-                    model = sealed
-                    if settings.database:
-                        shared_model.upload(connection, model)
-            figures = corrections.figures(connection, time.time())
-            if model is not local:
-                # Written now, so that a full disk undoes the run, and put in place after it.
-                path = model_file.path_in(settings.state)
-                file = after_commit.enter_context(state.replacing(path))
-                model_file.write(file, model)
-                state.sync(file)
-        report.write(
-            settings.state, replace(trainer.report, last_run=time.time(), **figures._asdict())
-        )
-
-
-def rebuild(settings: Settings) -> dict[Label, int]:
-    """Publish the model afresh from the ledger, and return the numbers of lessons."""
-    with training(settings, "rebuild", afresh=True) as trainer:
-        return trainer.counts.lessons
 
 
 def _labels_known(counts: Counts) -> int:
     return sum(map(bool, counts.lessons.values()))
 
 
-def _local_model(settings: Settings) -> Model | None:
-    with suppress(DamagedModelError):
-        return model_file.load(settings.state)
-    return None
+def _paced(lessons: list[tuple[bytes, Label]]) -> list[bytes]:
+    """Oldest first, except that spam keeps within half of its number ahead of the ham.
 
-
-def _offered_model(ledger: Ledger, last: Run) -> Model | None:
-    if shared_model.offered_id(ledger.connection) == last.model:
-        with suppress(DamagedModelError):
-            return shared_model.download(ledger.connection)
-    return None
-
-
-def _recount(ledger: Ledger) -> Counts:
-    counts = Counts()
-    for lesson in ledger.all_lessons():
-        counts.add(lesson)
-    return counts
+    Spam taught before there is ham to compare it with looks easy, and weighs too little.
+    """
+    ham = [at for at, (_, label) in enumerate(lessons) if label is Label.HAM]
+    spam = [at for at, (_, label) in enumerate(lessons) if label is Label.SPAM]
+    turns = list(range(len(lessons)))
+    for number, at in enumerate(spam[len(spam) // 2 :] if ham else ()):
+        turns[at] = max(at, ham[number * len(ham) // len(spam)])
+    return [lessons[at][0] for at in sorted(range(len(lessons)), key=turns.__getitem__)]
 
 
 def _repeats(vote: Vote, earlier: list[Vote]) -> bool:

@@ -39,7 +39,8 @@ def command(
 
 def _forget_mail(settings: Settings, paths: list[str], as_json: bool) -> None:
     from nbmilter.cli._reading import specimens
-    from nbmilter.trainer import Outcome, training
+    from nbmilter.trainer import Outcome
+    from nbmilter.training import training
 
     skipped: Counter[str] = Counter()
     digests = [specimen.digest for specimen in specimens(paths, skipped)]
@@ -51,7 +52,8 @@ def _forget_mail(settings: Settings, paths: list[str], as_json: bool) -> None:
 
 def _forget_user(settings: Settings, user: str, since: int, held: bool, as_json: bool) -> None:
     from nbmilter.store.selection import Selection
-    from nbmilter.trainer import Outcome, training
+    from nbmilter.trainer import Outcome
+    from nbmilter.training import training
 
     states = AWAITING_RELEASE if held else tuple(VoteState)
     with training(settings, "forget") as trainer:

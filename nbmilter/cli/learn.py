@@ -29,8 +29,9 @@ def command(settings: Settings, ham: list[str], spam: list[str], as_json: bool) 
     standard input. Learning a message again changes nothing, and the other label moves it.
     """
     from nbmilter.cli._reading import specimens
-    from nbmilter.specimen import Pile
-    from nbmilter.trainer import Outcome, training
+    from nbmilter.pile import Pile
+    from nbmilter.trainer import Outcome
+    from nbmilter.training import training
 
     if not ham and not spam:
         raise click.UsageError("Give --ham PATH, --spam PATH or both.")

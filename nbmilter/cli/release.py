@@ -22,7 +22,7 @@ def command(
     No cap or trial applies to them again. To discard them instead, use `forget --held`.
     """
     from nbmilter.store.selection import Selection
-    from nbmilter.trainer import training
+    from nbmilter.training import training
 
     if everyone == (user is not None):
         raise click.UsageError("Give --user USER or --all.")

@@ -20,7 +20,7 @@ def command(settings: Settings, file: Path, replace: bool) -> None:
     A running daemon picks the model up. The backup may come from either kind of database.
     """
     from nbmilter.store import backup
-    from nbmilter.trainer import rebuild
+    from nbmilter.training import rebuild
 
     backup.restore(settings, file, replace=replace)
-    print(f"Restored {lessons_text(rebuild(settings))}")
+    print(f"Restored {lessons_text(rebuild(settings, 'restore'))}")

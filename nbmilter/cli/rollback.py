@@ -20,7 +20,7 @@ def command(settings: Settings, to: str | None, listing: bool, as_json: bool) ->
     """
     from nbmilter.feedback.rollback import roll_back
     from nbmilter.store import model_file
-    from nbmilter.trainer import training
+    from nbmilter.training import training
 
     if listing:
         _list_runs(settings, as_json)

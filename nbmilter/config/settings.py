@@ -41,8 +41,13 @@ class Rejection(Section, frozen=True):
 
 
 class MinimumLessons(Section, frozen=True):
-    tag: Annotated[int, Meta(ge=0)] = 100
-    reject: Annotated[int, Meta(ge=0)] = 200
+    tag: Count = 100
+    reject: Count = 200
+
+    @property
+    def full(self) -> int:
+        """Enough to tag and to reject."""
+        return max(self.tag, self.reject)
 
 
 class Headers(Section, frozen=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbmilter import batch, specimen
+from nbmilter import pool, specimen
 from nbmilter.errors import Error
 from nbmilter.evaluation.measures import Flags, Floats
 from nbmilter.mail.excerpt import Raw
@@ -50,7 +50,7 @@ class Texts:
         def extract(position: int) -> Specimen:
             return specimen.of_message(self.message(position), body_digest=b"")
 
-        return list(batch.parallel(extract, range(len(self.texts))))
+        return list(pool.parallel(extract, range(len(self.texts))))
 
     def message(self, position: int) -> Message:
         """The text as the body of a mail."""

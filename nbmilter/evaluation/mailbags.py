@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nbmilter import batch, sources, specimen
+from nbmilter import batch, pool, sources, specimen
 from nbmilter.batch import Skipped
 from nbmilter.errors import Error
 from nbmilter.evaluation.corpus import Corpus, Letter, Mailbag
@@ -23,7 +23,7 @@ def read_index(index: Path, complain: Complain) -> Corpus:
     """Each line is one message, in order. One that is no mail keeps its place, with no features."""
     entries = _entries(index)
     letters = []
-    for found in batch.parallel(_read_one, [path for _, path in entries]):
+    for found in pool.parallel(_read_one, [path for _, path in entries]):
         if isinstance(found, Skipped):
             complain(found)
             letters.append(Letter(found.source, Raw(b""), _BLANK))

@@ -12,7 +12,8 @@ from nbmilter.config.settings import Settings
 from nbmilter.feedback import rule
 from nbmilter.feedback.opened import Opened
 from nbmilter.labels import Label
-from nbmilter.specimen import Pile, Specimen
+from nbmilter.pile import Pile
+from nbmilter.specimen import Specimen
 from nbmilter.store import database
 from nbmilter.store.selection import Selection
 from nbmilter.votes import Reason, Vote, VoteState

@@ -42,7 +42,7 @@ def expire(trainer: Trainer, settings: Settings, now: int) -> int:
     fresh = fresh_lessons(trainer.ledger, settings, now)
     fresh[Label.HAM] = max(fresh.values())
     for label in Label:
-        staying = max(min(fresh[label], keep.at_most), keep.at_least, minimum.tag, minimum.reject)
+        staying = max(min(fresh[label], keep.at_most), keep.at_least, minimum.full)
         if (excess := trainer.counts.lessons[label] - staying) > 0:
             digests = ageing.oldest(connection, label, excess)
             ageing.delete_lessons(connection, label, digests)

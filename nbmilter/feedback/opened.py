@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from nbmilter.labels import Verdict
 from nbmilter.mail import identity
-from nbmilter.mail.message import Message, parse
+from nbmilter.mail.message import SUBJECT_TAG, Message, parse
 from nbmilter.sources import Mail
 
 _SAYS_SPAM = re.compile(r"\s*(yes|true|spam|add header|rewrite subject|reject)\b", re.IGNORECASE)
@@ -13,7 +13,6 @@ _VERDICT_HEADERS = (
     "x-spam-flag", "x-spam", "x-spam-status", "x-bogosity", "x-dspam-result", "x-rspamd-action",
     "x-crm114-status", "x-spambayes-classification", "x-assp-spam",
 )  # fmt: skip
-_SUBJECT_TAG = re.compile(r"\s*[\[{*]+ ?spam\b", re.IGNORECASE)
 
 
 class Opened(NamedTuple):
@@ -45,5 +44,5 @@ class Opened(NamedTuple):
         return (
             self.verdict is Verdict.SPAM
             or any(_SAYS_SPAM.match(header(name)) for name in _VERDICT_HEADERS)
-            or bool(_SUBJECT_TAG.match(header("subject")))
+            or bool(SUBJECT_TAG.match(header("subject")))
         )

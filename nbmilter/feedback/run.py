@@ -4,7 +4,6 @@ What was seen is recorded with the votes, and the spool is emptied only afterwar
 dies at any moment leaves its whole job to the next.
 """
 
-import fcntl
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -26,7 +25,7 @@ from nbmilter.labels import Label
 from nbmilter.store import database, memories, state
 from nbmilter.store.ledger import Ledger
 from nbmilter.store.report import Report
-from nbmilter.trainer import training
+from nbmilter.training import training
 
 
 class _OnlyLookingError(Exception):
@@ -43,7 +42,8 @@ def retrain(
 ) -> Summary:
     state.prepare(settings.state)
     spool = Spool(settings.retrain.spool, settings.retrain.folders)
-    with _alone(settings):
+    # A lock of its own, so that `learn` need not wait while mailboxes are read.
+    with state.holding(settings.state / "retrain.lock"):
         with _survey(settings, spool, now, bootstrap=bootstrap, spool_only=spool_only) as survey:
             summary = survey.summary
             with suppress(_OnlyLookingError), training(settings, "retrain") as trainer:
@@ -54,14 +54,6 @@ def retrain(
         if not dry_run:
             spool.empty()
     return summary
-
-
-@contextmanager
-def _alone(settings: Settings) -> Iterator[None]:
-    """Wait for another `retrain` on this host. `learn` need not wait while mailboxes are read."""
-    with state.open_owned(settings.state / "retrain.lock") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 @contextmanager
@@ -77,7 +69,7 @@ def _survey(
             Folder.KEPT: expiry.horizon(ledger, Label.HAM, settings, now),
         }
         known = memories.load(connection, [mailbox.address for mailbox in mailboxes])
-    untrained = min(held.values()) < max(settings.minimum_lessons.tag, 1)
+    untrained = min(held.values()) < settings.minimum_lessons.tag
     summary = Summary(bootstrap or untrained, len(mailboxes), problems=problems)
     with closing(Ballots(settings, now, vouched=summary.bootstrapping)) as ballots:
         survey = Survey(ballots, known, horizons, summary, now)
@@ -90,7 +82,7 @@ def _survey(
                 summary.problems.append(f"{mailbox.address}: {error}")
         if summary.bootstrapping:
             most = min(settings.retrain.bootstrap_lessons, settings.retrain.keep.at_most)
-            least = max(settings.minimum_lessons.tag, settings.minimum_lessons.reject, 1)
+            least = settings.minimum_lessons.full
             sample.bootstrap(Counter() if bootstrap else held, least, most)
         else:
             expected = fresh + _likely_lessons(ballots, settings.retrain.daily_cap)

@@ -13,6 +13,8 @@ ADDED_IF_MISSING = ("from", "message-id")
 _MOST_WORDS = 600
 _BESIDE_HTML_CHARS = 150  # room for a list's footer, and too little to drown the page
 
+# As other filters write their verdict there: ***SPAM***, [Possible Spam 7.1], {Junk?}
+SUBJECT_TAG = re.compile(r"[\[{(*]+ ?(?:\w+ )?(?:spam|junk)\b[^\]})*]{0,20}[\]})*]+ *", re.I)
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # Characters that take no space or show as nothing, and that `split` does not know.
 _INVISIBLE = re.compile(

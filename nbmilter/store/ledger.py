@@ -5,13 +5,13 @@ Methods that take digests take at most BATCH of them.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import sqlalchemy as sa
 
 from nbmilter.bayes import Lesson
+from nbmilter.chunking import batched
 from nbmilter.labels import Label
 from nbmilter.specimen import Specimen
 from nbmilter.store.schema import former_lessons, lessons, messages, runs, votes
@@ -39,8 +39,7 @@ def vote_in(row: sa.Row[Any]) -> Vote:
 
 
 def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, BATCH)), [])
+    return batched(items, BATCH)
 
 
 class Ledger:
@@ -119,15 +118,15 @@ class Ledger:
         self.connection.execute(former_lessons.insert().from_select(list(former), weights))
         self.connection.execute(lessons.delete().where(chosen))
 
-    def clear_lessons(self) -> list[bytes]:
-        """Drop them all with their weights, and return their digests in the order of teaching."""
-        query = _LESSONS.with_only_columns(lessons.c.digest).order_by(
-            messages.c.arrived, lessons.c.digest
-        )
-        digests = list(self.connection.scalars(query))
+    def labels_oldest_first(self) -> list[tuple[bytes, Label]]:
+        query = _LESSONS.with_only_columns(lessons.c.digest, lessons.c.label)
+        rows = self.connection.execute(query.order_by(messages.c.arrived, lessons.c.digest))
+        return [(digest, Label(label)) for digest, label in rows]
+
+    def clear_lessons(self) -> None:
+        """Drop them all, with their weights."""
         for table in (lessons, former_lessons):
             self.connection.execute(table.delete())
-        return digests
 
     def former_weights(self, digests: Collection[bytes]) -> dict[tuple[bytes, Label], int]:
         query = sa.select(former_lessons).where(former_lessons.c.digest.in_(digests))

@@ -1,6 +1,4 @@
-"""The state folder. Its files belong to the folder's owner, whoever writes them, and are never
-readable by everyone.
-"""
+"""The state folder. New files go to its owner, whoever writes them, and are closed to others."""
 
 import fcntl
 import os
@@ -34,26 +32,29 @@ def open_owned(path: Path) -> BinaryIO:
 
 
 @contextmanager
+def holding(lock: Path) -> Iterator[None]:
+    """Wait for whoever else holds this file of the state."""
+    with open_owned(lock) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
 def locked(state: Path) -> Iterator[None]:
     """Wait to be the only writer, and clear up after any that was killed."""
-    with open_owned(state / "lock") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with holding(state / "lock"):
         for leftover in state.glob(f"{_UNFINISHED}*"):
             leftover.unlink(missing_ok=True)
         yield
 
 
 @contextmanager
-def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` whole when the block ends well, or not at all.
-
-    It goes to the folder's owner and group, unless it is `private` to whoever writes it.
-    """
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` whole when the block ends well, or not at all."""
     descriptor, name = tempfile.mkstemp(prefix=_UNFINISHED, dir=path.parent)
     try:
         with open(descriptor, "wb") as file:
-            if not private:
-                _hand_over(descriptor, path.parent)
+            _hand_over(descriptor, path.parent)
             yield file
             sync(file)
         os.replace(name, path)

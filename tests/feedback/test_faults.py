@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from nbmilter.trainer import training
+from nbmilter.training import training
 from tests import samples
 from tests.command import Site
 from tests.feedback.office import stamped

@@ -16,7 +16,7 @@ from nbmilter.specimen import of_mail
 from nbmilter.store import database
 from nbmilter.store.ledger import Ledger
 from nbmilter.store.selection import Selection
-from nbmilter.trainer import training
+from nbmilter.training import training
 from nbmilter.votes import ADMINISTRATOR, Vote, decide
 from tests import samples
 from tests.command import Site

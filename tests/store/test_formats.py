@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from nbmilter.errors import Error
 from nbmilter.store import database, migrations, model_file, schema
 from nbmilter.store.ledger import Ledger
-from nbmilter.trainer import rebuild
+from nbmilter.training import rebuild
 from tests import samples
 
 RELEASED = sorted((Path(__file__).parent / "released").iterdir())

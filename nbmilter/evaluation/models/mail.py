@@ -14,6 +14,7 @@ from nbmilter.evaluation.corpus import Mailbag, Texts
 from nbmilter.evaluation.measures import Flags, Floats, Integers
 from nbmilter.evaluation.models import base
 from nbmilter.labels import Label
+from nbmilter.model import Model
 
 SURVEYED = 2000  # lessons searched for the strongest features
 RARE = 0.005  # a share of those lessons
@@ -91,6 +92,6 @@ class MailModel(base.Model):
         self._calibration = calibration.fit(self._counts, lessons)
 
     def _score(self, position: int) -> float:
-        score = self._calibration.score(self._counts.margin(self._specimens[position].features))
-        self._probabilities[position] = self._calibration.probability(score)
+        model = Model(self._counts, self._calibration)
+        score, self._probabilities[position] = model.rate(self._specimens[position].features)
         return score
