@@ -31,6 +31,7 @@ def main():
         for order, corpus in _orders(arrival).items():
             for noise in (0, 0.03):
                 _compare(site, order, corpus, noise)
+        _print_young(folder, mail.read_corpus(index))
         _print_tricks(site, mail.read_corpus(index))
 
 
@@ -80,6 +81,23 @@ def _peer(taught):
             scores.append((bogofilter.score([path]) or [0.5])[0])  # it has no answer at first
             bogofilter.learn(label, [path])
     return [(score, score >= 0.99) for score in scores]
+
+
+def _print_young(folder, corpus):
+    print("\n| Lessons of each label | Ham flagged | Spam missed |\n|---|---|---|")
+    for count in (100, 250, 1000):
+        wrong = {"ham": [], "spam": []}
+        for seed in range(5):
+            site, chance = Site(tempfile.mkdtemp(dir=folder)), random.Random(seed)
+            mixed = {label: mail.labelled(corpus, label) for label in wrong}
+            for messages in mixed.values():
+                chance.shuffle(messages)
+            site.configure(minimum_lessons={"tag": 1})  # a sample may hold a message twice
+            site.learn(mixed["ham"][:count], mixed["spam"][:count])
+            for label, messages in mixed.items():
+                found = site.check(site.save(messages[count:]))
+                wrong[label] += [each["verdict"] != label for each in found]
+        print(f"| {count:,} | {np.mean(wrong['ham']):.2%} | {np.mean(wrong['spam']):.0%} |")
 
 
 def _print_tricks(site, corpus):

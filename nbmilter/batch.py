@@ -14,6 +14,7 @@ from nbmilter import sources
 from nbmilter.errors import Error
 from nbmilter.pool import parallel
 from nbmilter.sources import Mail, UnreadableError
+from nbmilter.sources.paths import STDIN, files, holds_one_message
 
 Result = TypeVar("Result")
 
@@ -51,18 +52,12 @@ def attempt(work: Callable[[Mail], Result], mail: Mail) -> Result | Skipped:
 
 def _jobs(paths: Iterable[str]) -> Iterator[str | Mail | Skipped]:
     """A file of one or a few messages is one job. Others are read here, a job to each message."""
-    for path in paths:
-        try:
-            for file in sources.files(path):
-                yield from (
-                    [file] if sources.holds_one_message(file) or _is_small(file) else _read(file)
-                )
-        except OSError as error:
-            yield Skipped(error.filename or path, error.strerror or str(error))
+    for file in chain.from_iterable(map(files, paths)):
+        yield from [file] if holds_one_message(file) or _is_small(file) else _read(file)
 
 
 def _is_small(file: str) -> bool:
-    if file == sources.STDIN or file.endswith((".gz", ".bz2", ".xz", ".zst")):
+    if file == STDIN or file.endswith((".gz", ".bz2", ".xz", ".zst")):
         return False
     try:
         status = os.stat(file)

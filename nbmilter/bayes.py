@@ -92,7 +92,7 @@ class Counts:
 
     def margin(self, features: Features) -> float:
         """Above zero leans to spam, and below it to ham."""
-        return _margin(features, _evidence(self.of(features), self.totals))
+        return _margin(features, self.evidence(features))
 
     def margin_without(self, lesson: Lesson) -> float:
         """The margin that a lesson would get if its own counts were taken out."""
@@ -104,7 +104,7 @@ class Counts:
 
     def shares(self, features: Features) -> Floats:
         """What each feature adds to the margin."""
-        evidence = _evidence(self.of(features), self.totals)
+        evidence = self.evidence(features)
         strength, fields = evidence * evidence, features >> FIELD_SHIFT
         scale = _FIELD_WEIGHTS / (np.bincount(fields, strength, len(Field)) + DAMPING)
         shares: Floats = evidence * strength * scale[fields]

@@ -1,5 +1,9 @@
-"""The one kind of failure that an administrator is expected to fix."""
+"""The failures that an administrator is expected to fix."""
 
 
 class Error(Exception):
     """Its text names the cause and, where there is one, the fix. It needs no traceback."""
+
+
+class UnreadableError(Error):
+    """Its text is the reason alone, so that files can be counted by it."""

@@ -1,12 +1,13 @@
 """The daemon's log: one line for each event, on standard error, as text or JSON.
 
 A value cannot break its line, and a log that cannot be written stops no mail. The standard
-library's logging would add a tenth to the cost of a message.
+library's logging would block, and costs more for each message.
 """
 
 import json
 import os
 import re
+import select
 import time
 from contextlib import suppress
 from functools import lru_cache
@@ -14,7 +15,9 @@ from typing import Literal
 
 _BARE = re.compile(r"[!#-<>-~]+")  # printable ASCII but for the space, " and =
 
-_as_json = False
+_PATIENCE_SECONDS = 1
+
+_as_json = _is_stalled = False
 
 
 def use(style: Literal["text", "json"]) -> None:
@@ -28,8 +31,16 @@ def log(level: Literal["info", "warning", "error"], event: str, /, **facts: str 
         line = json.dumps({"time": now, "level": level, "event": event, **facts})
     else:
         line = f"{now} {level} {event}{''.join(map(_pair, facts.items()))}"
+    _write(line)
+
+
+def _write(line: str) -> None:
+    """A reader that has stalled is waited for once, and then loses lines until it is back."""
+    global _is_stalled
     with suppress(OSError):
-        os.write(2, f"{line}\n".encode())
+        _is_stalled = not select.select((), (2,), (), 0 if _is_stalled else _PATIENCE_SECONDS)[1]
+        if not _is_stalled:
+            os.write(2, f"{line}\n".encode())
 
 
 @lru_cache(4096)  # all but the queue id recur

@@ -32,7 +32,7 @@ class Meters:
     """Made once, before the workers are forked. Every series exists from the start."""
 
     def __init__(self, folder: str) -> None:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        self._folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         values.ValueClass = values.MultiProcessValue()  # type: ignore[no-untyped-call]
         messages = prometheus.Counter(
             "nbmilter_messages", "Messages seen.", ("verdict", "action"), registry=None
@@ -53,6 +53,9 @@ class Meters:
         self.connections = prometheus.Gauge(
             "nbmilter_connections", "Open connections.", multiprocess_mode="livesum", registry=None
         )
+
+    def expect_worker(self) -> None:
+        os.makedirs(self._folder, 0o700, exist_ok=True)  # a cleaner of /tmp may have taken it
 
     def forget_worker(self, pid: int) -> None:
         multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]

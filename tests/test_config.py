@@ -71,6 +71,7 @@ def test_the_reference_lists_every_setting_and_no_other():
         ("recipients: {a.example: {rejct: 1}}", "rejct: unknown key; allowed: spam, reject"),
         ("workers: 1\nworkers: 2", "line 2: .*workers is given twice"),
         ("a:\n\tb: 1", "line 2: not valid YAML"),
+        ("rejection: {text: 2027-13-45}", "not valid YAML: month"),
         ("- state", "expected lines of `key: value`"),
     ],
 )
@@ -114,6 +115,9 @@ def test_the_environment_names_the_file_and_overrides_it(site, monkeypatch):
     monkeypatch.setenv("NBMILTER_THRESHOLDS__SPAM", "7.5")
     monkeypatch.setenv("NBMILTER_PORT", "tcp://192.0.2.1:8895")
     assert (load().thresholds.spam, load().thresholds.reject) == (7.5, 20)
+    monkeypatch.setenv("NBMILTER_THRESHOLDS_SPAM", "6")
+    with pytest.raises(Error, match=r"NBMILTER_THRESHOLDS_SPAM.*unknown key"):
+        load()
 
 
 def test_a_file_that_was_named_must_exist(tmp_path):

@@ -49,13 +49,13 @@ def test_all_recipients_have_to_agree(policy, recipients, expected):
     ("results", "expected"),
     [
         (OWN + b"dkim=pass (2048-bit key; good) header.d=bank.example\n", "allow"),
-        (OWN + b"dkim=none\n" + OWN + b"spf=pass smtp.mailfrom=x@bank.example\n", "allow"),
+        (OWN + b"dkim=none; spf=pass smtp.mailfrom=x@bank.example\n", "allow"),
         (OWN + b"dmarc=pass (p=none) header.from=bank.example\n", "allow"),
         (b"", ""),
         (OWN + b"dkim=fail header.d=bank.example\n", ""),
         (OWN + b"dkim=pass header.d=bank.example.evil.example\n", ""),
         (b"Authentication-Results: other.example; dkim=pass header.d=bank.example\n", ""),
-        (OWN + b"dkim=none\n" + OWN + b"dkim=pass header.d=bank.example\n", ""),
+        (OWN + b"dkim=none\n" + OWN + b"dmarc=pass header.from=bank.example\n", ""),
         (OWN + b'spf=none smtp.mailfrom="; dkim=pass header.d=bank.example "@x.example\n', ""),
     ],
 )

@@ -1,4 +1,4 @@
-"""What the commands have in common."""
+"""The options and the form of help that every command shares."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,7 +68,8 @@ def command(
     if scores:
         scores.write_text(summary.as_score_lines(first.scored))
     if report:
-        os.umask(0o077)  # it quotes mail
+        report.touch()
+        report.chmod(0o600)  # it quotes mail
         report.write_text(page.render(experiment, first, outcomes), encoding="utf-8")
 
 

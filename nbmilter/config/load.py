@@ -6,6 +6,7 @@ A mistake raises an Error that names the file, the key and what is allowed.
 import os
 import re
 from collections.abc import Hashable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def load(named: Path | None = None) -> Settings:
         if not isinstance(value, str | int) or value == "":
             raise ValueError("expected text")
         if kind is Path:  # relative to the file, so that cron and the daemon agree
-            return (folder / Path(str(value)).expanduser()).absolute()
+            return (folder / os.path.expanduser(str(value))).absolute()
         return kind(str(value))
 
     try:
@@ -80,8 +81,8 @@ def _parse(text: bytes, origin: object) -> Any:
     except yaml.MarkedYAMLError as error:  # its own text would quote the line, password and all
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise Error(f"{origin}: line {line}: not valid YAML: {error.problem}") from None
-    except yaml.YAMLError as error:
-        raise Error(f"{origin}: not UTF-8 text: {str(error).splitlines()[0]}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise Error(f"{origin}: not valid YAML: {str(error).splitlines()[0]}") from None
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -100,9 +101,10 @@ def _apply_environment(tree: dict[str, Any]) -> list[str]:
     """Let NBMILTER_SECTION__KEY override `section.key`, and return the variables that did."""
     used = []
     for name, value in sorted(os.environ.items()):
-        keys = name.removeprefix("NBMILTER_").lower().split("__")
-        # Kubernetes makes up variables such as NBMILTER_PORT, so others are not mistakes.
-        if name.startswith("NBMILTER_") and keys[0] in Settings.__struct_fields__:
+        prefix, _, rest = name.partition("_")
+        keys = rest.lower().split("__")
+        # Only a near miss is a mistake. Kubernetes makes up variables such as NBMILTER_PORT.
+        if prefix == "NBMILTER" and _is_like_a_setting(keys[0]):
             section = tree
             for key in keys[:-1]:
                 if not isinstance(section.get(key), dict):
@@ -111,6 +113,10 @@ def _apply_environment(tree: dict[str, Any]) -> list[str]:
             section[keys[-1]] = _parse(os.fsencode(value), name)
             used.append(name)
     return used
+
+
+def _is_like_a_setting(name: str) -> bool:
+    return bool(get_close_matches(name, Settings.__struct_fields__, cutoff=0.8))
 
 
 def _default_state() -> Path:

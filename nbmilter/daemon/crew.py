@@ -87,6 +87,7 @@ class Crew:
             for channel in (ours, *(worker.channel for worker in self._workers)):
                 channel.close()
             self._snapshot.release()
+            self._meters.expect_worker()
             self._work(theirs)
         finally:  # whatever happened, never run on into the supervisor's code
             if failure := sys.exception():

@@ -46,7 +46,10 @@ class Follower(threading.Thread):
         with database.reading(self._settings) as connection:
             if shared_model.offered_id(connection) in (None, self._id_on_disk()):
                 return
+        folder = self._settings.state
+        state.prepare(folder)
+        # Under the lock, so that a trainer on this host is never overwritten with an older model.
+        with state.locked(folder), database.reading(self._settings) as connection:
             model = shared_model.download(connection)
-        state.prepare(self._settings.state)
-        with state.replacing(model_file.path_in(self._settings.state)) as file:
-            model_file.write(file, model)
+            with state.replacing(model_file.path_in(folder)) as file:
+                model_file.write(file, model)

@@ -11,7 +11,6 @@ from typing import BinaryIO
 
 from nbmilter.bayes import Counts
 from nbmilter.config.settings import Settings
-from nbmilter.errors import Error
 from nbmilter.milter.ruling import Rules
 from nbmilter.model import Model
 from nbmilter.store import model_file
@@ -34,7 +33,7 @@ class Snapshot:
             model = model_file.read(copy, path)
         except OSError as error:
             if self.model or not isinstance(error, FileNotFoundError):
-                raise Error(f"cannot read the model {path}: {error.strerror}") from None
+                raise model_file.UnreadableModelError(path, error) from None
             model = Model(Counts())
         self.model, self._model_file = model, copy
         return model

@@ -4,6 +4,7 @@ A configuration or a model that cannot be read leaves the one before it in force
 """
 
 import gc
+import os
 import resource
 import signal
 import socket
@@ -46,7 +47,8 @@ def serve(config: Path | None) -> None:
     with suppress(OSError, ValueError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    with listening(settings) as listener, tempfile.TemporaryDirectory(prefix="nbmilter-") as folder:
+    scratch = tempfile.TemporaryDirectory(prefix="nbmilter-", dir=os.getenv("RUNTIME_DIRECTORY"))
+    with scratch as folder, listening(settings) as listener:
         Supervisor(config, settings, listener, metrics.Meters(folder)).run(signals)
 
 

@@ -27,8 +27,8 @@ def handshake(settings: Settings, model_id: str | None) -> Finding:
             answer = client.ask(_TEST_MESSAGE, queue_id="doctor")
     except Error as error:
         fix = (
-            "Start it with `systemctl start nbmilter`. If it is running, `listen` must name the "
-            "same address as nbmilter.socket."
+            "Start it, with `systemctl start nbmilter` or `nbmilter serve`. If it is running, "
+            "`listen` must name the same address as nbmilter.socket."
         )
         return DAEMON.failed(str(error), fix)
     judged = stamp.read(answer.header(stamp.HEADER))
@@ -64,7 +64,7 @@ def traffic(settings: Settings) -> Finding:
         return TRAFFIC.skipped("no mail has been scored since the daemon started")
     verdict = TRAFFIC.failed if skipped >= TELLING_MESSAGES else TRAFFIC.warning
     return verdict(
-        f"all {skipped} messages since the start were skipped as local, trusted or authenticated",
+        f"all mail since the start ({skipped}) was skipped as local, trusted or authenticated",
         "If outside mail comes by loopback (a proxy, fetchmail), set `trusted_networks: []`.",
     )
 

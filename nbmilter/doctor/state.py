@@ -66,7 +66,7 @@ def last_retrain(settings: Settings) -> Finding:
     if time.time() - last.last_retrain > STALE_HOURS * 3600:
         return RETRAIN.failed(f"{when}, over {STALE_HOURS} hours ago", _SCHEDULE)
     if last.unreadable:
-        fix = "`journalctl -u nbmilter-retrain`, or cron's mail, names them."
+        fix = "`nbmilter retrain --dry-run` names them."
         return RETRAIN.failed(f"{when}, and could not read {last.unreadable} of its sources", fix)
     if last.refused:
         return RETRAIN.warning(f"{when}, and refused lessons that made the model worse", review)

@@ -3,5 +3,5 @@
     chunks -> excerpt.Excerpt -> message.parse -> Message
 
 Every step takes time in proportion to its input, and past a limit it keeps the start and the
-end and drops the middle, so that padding on either side hides nothing.
+end and drops the middle, so that blank padding on either side does not hide the text.
 """

@@ -72,7 +72,8 @@ class Rules:
         if not self._scanner:
             raise Error("the model could not be read")
         spam_at, reject_at = self.policy.thresholds(envelope)
-        judged = self._scanner.judge(message, spam_at, self.policy.listing(envelope, message))
+        listing = self.policy.listing(envelope, message) if self._scanner.is_trained else ""
+        judged = self._scanner.judge(message, spam_at, listing)
         is_spam = judged.verdict is Verdict.SPAM
         owned = self._tagging if is_spam else self._owned
         add = tuple([pair for pair in _headers(judged, spam_at) if pair[0] in owned])

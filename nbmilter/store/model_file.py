@@ -38,6 +38,11 @@ class DamagedModelError(Error):
         super().__init__(f"the model {origin} is damaged; `nbmilter rebuild` makes it again")
 
 
+class UnreadableModelError(Error):
+    def __init__(self, path: Path, cause: OSError) -> None:
+        super().__init__(f"cannot read the model {path}: {cause.strerror}")
+
+
 class _Facts(msgspec.Struct):
     id: str
     run: int
@@ -60,7 +65,7 @@ def load(state: Path) -> Model:
     except FileNotFoundError:
         return Model(Counts())
     except OSError as error:
-        raise Error(f"cannot read the model {path}: {error.strerror}") from None
+        raise UnreadableModelError(path, error) from None
 
 
 def read(file: BinaryIO, origin: object) -> Model:

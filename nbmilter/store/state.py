@@ -36,7 +36,10 @@ def holding(lock: Path) -> Iterator[None]:
     """Wait for whoever else holds this file of the state."""
     with open_owned(lock) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+        try:
+            yield
+        finally:  # closing would not release it if a process was forked meanwhile
+            fcntl.flock(file, fcntl.LOCK_UN)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import time
 from functools import partial
@@ -11,7 +12,7 @@ import pytest
 from nbmilter.store import model_file
 from tests import samples
 from tests.daemon.load import mail_load
-from tests.servers.base import wait_until
+from tests.servers.base import Child, wait_until
 from tests.servers.daemon import ENGINES, Daemon
 from tests.servers.postfix import Postfix
 
@@ -128,6 +129,22 @@ def test_a_state_folder_that_cannot_be_written(trained_site):
     assert all_judged(verdicts)
     assert trained_site.json("status") == status
     assert files().keys() == before.keys()
+
+
+def test_a_lost_metrics_folder_and_a_stalled_log_stop_no_mail(trained_site):
+    scratch, log = trained_site.folder / "tmp", trained_site.folder / "unread"
+    scratch.mkdir()
+    os.mkfifo(log)
+    daemon = Daemon(trained_site, workers=1)
+    with (
+        open(os.open(log, os.O_RDWR)),
+        Child(trained_site.command("serve"), log, env={"TMPDIR": str(scratch)}) as daemon.child,
+    ):
+        wait_until(daemon.workers)
+        shutil.rmtree(scratch)
+        daemon.workers()[0].kill()
+        wait_until(scratch.exists)
+        assert {daemon.stamp(SPAM).verdict for _ in range(1000)} == {"spam"}
 
 
 def test_workers_end_when_the_supervisor_is_killed(site):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbmilter import batch, sources, specimen
+from nbmilter.sources.unpacking import ZSTD
 from tests import samples
 
 SEPARATOR = b"From a@example.net Mon Mar  3 08:00:00 2025\n"
@@ -31,7 +32,7 @@ def alone(messages):
         gzip.compress,
         bz2.compress,
         lzma.compress,
-        import_module(sources.ZSTD).compress,
+        import_module(ZSTD).compress,
         lambda mbox: mbox.replace(b"\n", b"\r\n"),
         lambda mbox: mbox.replace(b"\n", b"\r"),
         lambda mbox: b"\xef\xbb\xbf\n" + mbox,
@@ -56,6 +57,13 @@ def test_a_maildir_is_its_cur_and_new(tmp_path):
     for name, message in zip(names, MESSAGES, strict=False):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(message)
+    assert specimens(tmp_path) == alone(MESSAGES[:2])
+
+
+def test_a_folder_that_happens_to_be_called_new_hides_no_other(tmp_path):
+    for name, message in zip(("new", "old"), MESSAGES, strict=False):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "message").write_bytes(message)
     assert specimens(tmp_path) == alone(MESSAGES[:2])
 
 

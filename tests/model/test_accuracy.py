@@ -27,6 +27,13 @@ def test_online_with_wrong_labels(site, corpus_index, seed):
     assert site.json("evaluate", "--index", corpus_index, *options)["one_minus_roca"] <= 0.07
 
 
+def test_spam_that_is_older_than_all_the_ham_is_still_learned(site, corpus):
+    first = {label: [p for own, p in corpus if own == label][:250] for label in ("ham", "spam")}
+    site.run("learn", *(f"--{label}={path}" for label, paths in first.items() for path in paths))
+    for label, paths in first.items():
+        assert [each["verdict"] for each in site.check(*paths)].count(label) >= 240
+
+
 @pytest.fixture(scope="module")
 def caught(trained_state, corpus_index):
     scanner, corpus = Scanner(Settings(), model_file.load(trained_state)), read_corpus(corpus_index)

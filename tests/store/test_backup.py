@@ -47,6 +47,14 @@ def test_a_broken_backup_changes_nothing(trained_site, kept):
     assert trained_site.json("status") == before
 
 
+def test_a_lost_ledger_does_not_untrain_the_site(trained_site):
+    (trained_site.state / "ledger.sqlite").write_bytes(b"")
+    refused = trained_site.run("learn", "--ham", "-", stdin=UNSEEN[0], exits=(2,))
+    assert "`nbmilter restore` a backup" in refused.stderr
+    assert trained_site.json("check", "-", stdin=UNSEEN[0])["verdict"] == "ham"
+    assert "0 lessons of ham" in trained_site.run("rebuild").stdout
+
+
 def test_an_empty_ledger_does_not_overwrite_a_backup(site):
     (site.folder / "backup").write_text("last night's")
     assert "nothing to back up" in site.run("backup", site.folder / "backup", exits=(2,)).stderr
