@@ -3,6 +3,7 @@
 Each method leaves the counts equal to the sum of the ledger's lessons. `training` makes a Trainer.
 """
 
+import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
@@ -11,8 +12,9 @@ from nbmilter import calibration
 from nbmilter.bayes import Counts, Lesson
 from nbmilter.labels import Label
 from nbmilter.specimen import Specimen
-from nbmilter.store import report
+from nbmilter.store import ageing, report
 from nbmilter.store.ledger import Ledger, batches
+from nbmilter.store.selection import Selection
 from nbmilter.votes import Vote, VoteState, decide
 
 
@@ -64,6 +66,30 @@ class Trainer:
             forgotten = self.settle(batch)[Outcome.FORGOTTEN]
             outcomes.update({Outcome.FORGOTTEN: forgotten, Outcome.UNKNOWN: len(batch) - forgotten})
         return outcomes
+
+    def hold(self, chosen: Selection, state: VoteState = VoteState.HELD) -> None:
+        self.settle(chosen.hold(self.ledger.connection, state))
+
+    def release(self, chosen: Selection) -> int:
+        """Return the number of votes that had been held."""
+        digests = chosen.release(self.ledger.connection, self.run)
+        self.settle(digests)
+        return len(digests)
+
+    def withdraw(self, chosen: Selection) -> tuple[int, Counter[Outcome]]:
+        """Return the number of votes, and what became of their lessons.
+
+        No sample will make up for them from the mail that their voters have now.
+        """
+        connection = self.ledger.connection
+        voters = {v.voter for _, v in chosen.votes(connection) if v.state is VoteState.ACTIVE}
+        ageing.set_voter_horizons(connection, voters, int(time.time()))
+        digests = chosen.withdraw(connection)
+        return len(digests), self.settle(digests)
+
+    def withdraw_superseded(self) -> None:
+        """A held vote waits for nothing once its voter has voted on the message again."""
+        self.settle(Selection().withdraw_superseded(self.ledger.connection))
 
     def settle(self, digests: Iterable[bytes]) -> Counter[Outcome]:
         """Bring these messages' lessons into line with their votes, after the votes changed."""

@@ -1,23 +1,36 @@
 """The options that choose votes by user and date."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import click
+
+from nbmilter.errors import Error
+
+if TYPE_CHECKING:
+    from nbmilter.store.ledger import Ledger
+
+
+def require_known(user: str | None, ledger: "Ledger") -> None:
+    if user is not None and not ledger.has_voter(user):
+        raise Error(f"the ledger has no user {user}; `nbmilter lessons` names those it has")
 
 
 def _name(context: click.Context, option: click.Parameter, user: str | None) -> str | None:
     return None if user is None else user.strip().lower()
 
 
-def _seconds(context: click.Context, option: click.Parameter, date: datetime | None) -> int:
-    return int(date.timestamp()) if date else 0
+def _seconds(context: click.Context, option: click.Parameter, date: str | None) -> int:
+    try:
+        return 0 if date is None else int(datetime.fromisoformat(date.strip()).timestamp())
+    except (ValueError, OverflowError):
+        raise click.BadParameter("give an ISO date or time, such as 2026-03-01T14:30.") from None
 
 
 user_option = click.option("--user", callback=_name, help="As `nbmilter lessons` names them.")
 since_option = click.option(
     "--since",
-    type=click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"]),
     metavar="DATE",
     callback=_seconds,
-    help="Votes cast from then on: YYYY-MM-DD, or with HH:MM, in local time.",
+    help="Votes cast from then on: an ISO date or time, local unless it has an offset.",
 )

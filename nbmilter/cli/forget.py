@@ -4,9 +4,8 @@ import click
 
 from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_settings
 from nbmilter.cli._terminal import print_counts
-from nbmilter.cli._voters import since_option, user_option
+from nbmilter.cli._voters import require_known, since_option, user_option
 from nbmilter.config.settings import Settings
-from nbmilter.errors import Error
 from nbmilter.votes import AWAITING_RELEASE, VoteState
 
 
@@ -24,9 +23,10 @@ from nbmilter.votes import AWAITING_RELEASE, VoteState
 def command(
     settings: Settings, paths: list[str], user: str | None, since: int, held: bool, as_json: bool
 ) -> None:
-    """Take lessons back, exactly. `retrain` does not learn them again.
+    """Take lessons back, exactly. `retrain` does not cast the same votes again.
 
     A PATH is as for `learn`. Every vote on its messages is withdrawn, whoever cast it.
+    A recipient who had not voted on a message can still teach it.
     With --user, that user's votes are withdrawn, even if the mail is gone.
     """
     if user is not None and not paths:
@@ -57,10 +57,7 @@ def _forget_user(settings: Settings, user: str, since: int, held: bool, as_json:
 
     states = AWAITING_RELEASE if held else tuple(VoteState)
     with training(settings, "forget") as trainer:
-        connection = trainer.ledger.connection
-        if not list(Selection(user).votes(connection)):
-            raise Error(f"the ledger has no user {user}; `nbmilter lessons` names those it has")
-        digests = Selection(user, states=states, since=since).withdraw(connection)
-        outcomes = trainer.settle(digests)
+        require_known(user, trainer.ledger)
+        withdrawn, outcomes = trainer.withdraw(Selection(user, states=states, since=since))
     shown = {str(outcome): outcomes[outcome] for outcome in (Outcome.FORGOTTEN, Outcome.MOVED)}
-    print_counts({"votes withdrawn": len(digests), **shown}, Counter(), as_json)
+    print_counts({"votes withdrawn": withdrawn, **shown}, Counter(), as_json)

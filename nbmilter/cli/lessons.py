@@ -5,7 +5,7 @@ import click
 
 from nbmilter.cli._options import examples, json_option, with_settings
 from nbmilter.cli._terminal import print_json, print_table
-from nbmilter.cli._voters import since_option, user_option
+from nbmilter.cli._voters import require_known, since_option, user_option
 from nbmilter.config.settings import Settings
 from nbmilter.labels import Label
 from nbmilter.votes import AWAITING_RELEASE, VoteState
@@ -29,10 +29,12 @@ def command(
 ) -> None:
     """List the ledger's votes by date, user and label. With --json, a line for each row."""
     from nbmilter.store import database
+    from nbmilter.store.ledger import Ledger
     from nbmilter.store.selection import Selection
 
     chosen = Selection(user, label, AWAITING_RELEASE if held else tuple(VoteState), since=since)
     with database.reading(settings) as connection:
+        require_known(user, Ledger(connection))
         tally = Counter(
             (time.strftime("%F", time.localtime(v.at)), v.voter, v.label, v.reason, v.state)
             for _, v in chosen.votes(connection)

@@ -4,7 +4,7 @@ import click
 
 from nbmilter.cli._options import examples, json_option, with_settings
 from nbmilter.cli._terminal import print_counts
-from nbmilter.cli._voters import since_option, user_option
+from nbmilter.cli._voters import require_known, since_option, user_option
 from nbmilter.config.settings import Settings
 
 
@@ -27,6 +27,6 @@ def command(
     if everyone == (user is not None):
         raise click.UsageError("Give --user USER or --all.")
     with training(settings, "release") as trainer:
-        digests = Selection(user, since=since).release(trainer.ledger.connection, trainer.run)
-        trainer.settle(digests)
-    print_counts({"released": len(digests)}, Counter(), as_json)
+        require_known(user, trainer.ledger)
+        released = trainer.release(Selection(user, since=since))
+    print_counts({"released": released}, Counter(), as_json)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from nbmilter.cli import FAILED
 from nbmilter.cli._options import examples, json_option, with_settings
-from nbmilter.cli._terminal import complain, print_json, print_table
+from nbmilter.cli._terminal import complain, lessons_text, print_json, print_table
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.labels import Label
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 @click.option("--bootstrap", is_flag=True, help="Learn from the mailboxes as they stand, again.")
 @click.option("--spool-only", is_flag=True, help="Learn only the moves that Dovecot has reported.")
 @click.option("--dry-run", is_flag=True, help="Show what would be learned and why.")
+@click.argument("strays", nargs=-1, metavar="")
 @json_option
 @with_settings
 def command(
@@ -44,6 +45,7 @@ def command(
     bootstrap: bool,
     spool_only: bool,
     dry_run: bool,
+    strays: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Learn from what users have moved into and out of Junk.
@@ -53,6 +55,11 @@ def command(
     """
     from nbmilter.feedback.run import retrain
 
+    if strays:
+        raise click.UsageError(
+            f"Unexpected {strays[0]}. Give mailboxes as --maildir 'GLOB', "
+            "in quotes, so that the shell leaves the pattern alone."
+        )
     if spool_only and (maildirs or bootstrap):
         raise click.UsageError("--spool-only goes with neither --maildir nor --bootstrap.")
     if maildirs:
@@ -62,13 +69,27 @@ def command(
         raise Error("nothing to read: set retrain.maildirs or retrain.imap, or give --maildir")
     now = int(time.time())
     summary = retrain(settings, now, bootstrap=bootstrap, spool_only=spool_only, dry_run=dry_run)
+    untrained = [] if spool_only else _why_untrained(summary, settings)
     if as_json:
-        print_json(_counts(summary) | {"dry_run": dry_run})
+        print_json(_counts(summary) | {"untrained_because": untrained, "dry_run": dry_run})
     elif dry_run or sys.stdout.isatty():
         _print_outcome(summary, dry_run)
+        if untrained:
+            print(f"That is too few to flag mail: {'; '.join(untrained)}.")
     _warn(summary, settings)
     if summary.problems or summary.refusals:
         raise SystemExit(FAILED)
+
+
+def _why_untrained(summary: "Summary", settings: Settings) -> list[str]:
+    needed, reasons = settings.minimum_lessons.tag, []
+    if summary.lessons[Label.SPAM] < needed:
+        reasons.append(f"Junk folders have not given {needed} different spams")
+    if summary.lessons[Label.HAM] < needed:
+        reasons.append(f"other folders have not given {needed} read and settled messages")
+    if reasons:
+        reasons += [f"passed over {count} {why}" for why, count in summary.passed_over.items()]
+    return reasons
 
 
 def _counts(summary: "Summary") -> dict[str, object]:
@@ -88,6 +109,7 @@ def _counts(summary: "Summary") -> dict[str, object]:
         "skipped_because": summary.skipped,
         "lessons": summary.lessons,
         "over_cap": summary.over_cap,
+        "barred": summary.barred,
         "refused": [refusal._asdict() for refusal in summary.refusals],
         "problems": summary.problems,
     }
@@ -95,13 +117,18 @@ def _counts(summary: "Summary") -> dict[str, object]:
 
 def _print_outcome(summary: "Summary", dry_run: bool) -> None:
     if dry_run and summary.ballots:
-        rows = [(*b.vote[:3], b.vote.state, b.source) for b in summary.ballots]
+        rows = [
+            (b.vote.voter, b.vote.label, b.vote.reason, b.vote.state, b.source)
+            for b in summary.ballots
+        ]
         print_table(("user", "label", "why", "state", "message"), sorted(rows))
     tally = Counter(f"{b.vote.label} ({b.vote.reason}, {b.vote.state})" for b in summary.ballots)
     votes = ", ".join(f"{count} {kind}" for kind, count in sorted(tally.items()))
-    print(f"Opened {summary.opened} messages, in {summary.mailboxes} mailboxes and the spool.")
+    messages = f"{summary.opened} message{'s' * (summary.opened != 1)}"
+    mailboxes = f"{summary.mailboxes} mailbox{'es' * (summary.mailboxes != 1)}"
+    print(f"Opened {messages}, in {mailboxes} and the spool.")
     print(f"Votes{' while bootstrapping' * summary.bootstrapping}: {votes or 'none'}.")
-    held = " and ".join(f"{count} {label}" for label, count in summary.lessons.items())
+    held = lessons_text(summary.lessons)
     print(f"The model {'would have' if dry_run else 'has'} {held}; {summary.expired} expired.")
 
 
@@ -112,6 +139,11 @@ def _warn(summary: "Summary", settings: Settings) -> None:
         complain(
             f"{user} went over retrain.daily_cap ({settings.retrain.daily_cap}), so their votes "
             f"of today are held. To learn them: nbmilter release --user {shlex.quote(user)}"
+        )
+    for user in summary.barred:
+        complain(
+            f"held new votes of {user}, because earlier ones failed their trial. To end that: "
+            f"nbmilter release --user {shlex.quote(user)}, or forget with --user and --held"
         )
     for refusal in summary.refusals:
         other = Label.HAM if refusal.label is Label.SPAM else Label.SPAM

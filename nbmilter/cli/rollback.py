@@ -2,6 +2,7 @@ import time
 
 import click
 
+from nbmilter.cli import FAILED
 from nbmilter.cli._options import examples, json_option, with_settings
 from nbmilter.cli._terminal import print_json, print_table
 from nbmilter.config.settings import Settings
@@ -15,8 +16,9 @@ from nbmilter.config.settings import Settings
 def command(settings: Settings, to: str | None, listing: bool, as_json: bool) -> None:
     """Return to an earlier model.
 
-    Every later vote is withdrawn for good, those of `learn` too, and `retrain` does not cast
-    them again. Lessons that were forgotten, held or expired since do not come back.
+    Every later active vote is withdrawn for good, those of `learn` too, and `retrain` does not cast
+    them again. Lessons that were forgotten, held or expired since do not come back, and
+    if that keeps it from reaching the model that --to names, it exits 2.
     """
     from nbmilter.feedback.rollback import roll_back
     from nbmilter.store import model_file
@@ -28,13 +30,15 @@ def command(settings: Settings, to: str | None, listing: bool, as_json: bool) ->
     with training(settings, "rollback") as trainer:
         target, withdrawn = roll_back(trainer, to)
     model = model_file.load(settings.state).id
-    exact = model == target.model
+    exact = model == target.model or target.id == 0
     if as_json:
         print_json({"run": target.id, "withdrawn": withdrawn, "model": model, "exact": exact})
-        return
-    print(f"Withdrew the {withdrawn} votes cast after run {target.id}. The model is {model}.")
-    if not exact:
-        print(f"It lacks the lessons of {target.model} that were forgotten, held or expired since.")
+    else:
+        print(f"Withdrew the {withdrawn} votes cast after run {target.id}. The model is {model}.")
+    if not (exact or as_json):
+        print(f"It lacks the lessons of {target.model} that were withdrawn, held or expired since.")
+    if to and not exact:
+        raise SystemExit(FAILED)
 
 
 def _list_runs(settings: Settings, as_json: bool) -> None:

@@ -32,6 +32,7 @@ def examine(settings: Settings) -> Findings:
         return
     mailboxes, problems = sources.mailboxes(settings.retrain)
     newest = _read_newest(mailboxes, problems)
+    problems += sources.unreadable_folders(mailboxes)
     if problems:
         more = f"; and {len(problems) - PROBLEMS_SHOWN} more" * (len(problems) > PROBLEMS_SHOWN)
         fix = "Run this as root, and check `retrain.maildirs` and `retrain.imap`."
@@ -69,8 +70,11 @@ def _read_newest(mailboxes: Sequence[Mailbox], problems: list[str]) -> list[tupl
 def _junk(mailboxes: Sequence[Mailbox]) -> Finding:
     if found := sum(mailbox.has_junk for mailbox in mailboxes):
         return JUNK.ok(f"{found} of {len(mailboxes)} mailboxes have a Junk folder")
-    fix = "If it has an unusual name, put that in `retrain.folders.junk`. Otherwise create it."
-    return JUNK.failed("no mailbox has a Junk folder", fix)
+    fix = (
+        "The rule in config/dovecot/ creates it with the first spam. "
+        "If it exists under an unusual name, put that in `retrain.folders.junk`."
+    )
+    return JUNK.warning("no mailbox has a Junk folder", fix)
 
 
 def _filing(stamped: Sequence[tuple[Entry, Message]], settings: Settings) -> Finding:

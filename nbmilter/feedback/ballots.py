@@ -36,23 +36,25 @@ class Ballot(NamedTuple):
 
 
 class Ballots:
-    def __init__(self, settings: Settings, now: int, *, vouched: bool) -> None:
-        self._settings, self._now, self._vouched = settings, now, vouched
+    def __init__(self, settings: Settings, now: int) -> None:
+        self._settings, self._now = settings, now
         self._ballots: dict[Key, Ballot] = {}
         self._recorded: dict[str, dict[bytes, Vote]] = {}
         self._voters: set[str] = set()
+        self._refused: set[str] = set()
         self._pile = Pile[Key](settings.state)
 
     def __iter__(self) -> Iterator[Ballot]:
         return iter(self._ballots.values())
 
-    def add(self, user: str, opened: Opened, why: Reason) -> None:
-        """Raises UnreadableError if this is not mail."""
+    def add(self, user: str, opened: Opened, why: Reason, *, vouched: bool = False) -> None:
+        """A vouched ballot replaces the last. Raises UnreadableError if this is not mail."""
         key, label = (user, opened.digest), rule.label(why)
-        if (last := self.last_vote(*key)) and last.label is label:
-            return
-        if self._ballots.pop(key, None) and opened.digest in self._recorded[user]:
-            return  # there and back since the last run
+        if not vouched and (last := self.last_vote(*key)):
+            if last.label is label:
+                return
+            if self._ballots.pop(key, None) and opened.digest in self._recorded[user]:
+                return  # there and back since the last run
         found = specimen.of_message(opened.message, opened.body_digest)
         vote = Vote(
             user,
@@ -62,7 +64,7 @@ class Ballots:
             VoteState.ACTIVE,
             opened.score,
             opened.delivered,
-            self._vouched,
+            vouched,
         )
         self._ballots[key] = Ballot(vote, found.digest, found.origin, opened.source)
         self._pile.add(found, key)
@@ -81,6 +83,14 @@ class Ballots:
         recorded = self._votes_of(user).values()
         return user in self._voters or any(vote.label is Label.SPAM for vote in recorded)
 
+    def is_pending(self, user: str, digest: bytes) -> bool:
+        """Whether this run has a ballot that is not vouched for."""
+        ballot = self._ballots.get((user, digest))
+        return ballot is not None and not ballot.vote.vouched
+
+    def was_refused(self, user: str) -> bool:
+        return user in self._refused
+
     def in_order(self, chosen: Mapping[Key, Ballot]) -> Iterator[tuple[Specimen, Vote]]:
         """The chosen ballots as the trainer takes them."""
         waiting = dict(chosen)
@@ -95,4 +105,6 @@ class Ballots:
         if user not in self._recorded:
             with database.reading(self._settings) as connection:
                 self._recorded[user] = dict(Selection(voter=user).votes(connection))
+            if any(vote.state is VoteState.REFUSED for vote in self._recorded[user].values()):
+                self._refused.add(user)
         return self._recorded[user]

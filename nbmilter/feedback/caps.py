@@ -6,7 +6,7 @@ They leave alone votes that are vouched for, and the sample, which no user chose
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import product
+from typing import NamedTuple
 
 from nbmilter.config.retrain import Retrain
 from nbmilter.feedback.ballots import Ballot
@@ -16,6 +16,13 @@ from nbmilter.trainer import Trainer
 from nbmilter.votes import Reason, Vote, VoteState
 
 SENDER_SECONDS = 30 * 86400
+BAR_SECONDS = 30 * 86400
+
+
+class Capped(NamedTuple):
+    ballots: list[Ballot]  # in the states that the caps allow
+    over_cap: list[str]  # users
+    barred: list[str]  # users with a ballot held because of earlier, refused votes
 
 
 def start_of_day(now: int) -> int:
@@ -26,14 +33,8 @@ def is_move(vote: Vote) -> bool:
     return not vote.vouched and vote.reason not in (Reason.ANSWERED, Reason.KEPT)
 
 
-def apply(
-    trainer: Trainer, ballots: list[Ballot], settings: Retrain, now: int
-) -> tuple[list[Ballot], list[str]]:
-    """The ballots in the states that the caps allow, and the users who are over the daily cap.
-
-    The earlier votes of those users today are held too. A user with refused votes has more of
-    that label held until the administrator decides, since a few that slip through do much harm.
-    """
+def apply(trainer: Trainer, ballots: list[Ballot], settings: Retrain, now: int) -> Capped:
+    """A user who is over the daily cap has their earlier votes of today held too."""
     connection = trainer.ledger.connection
     today = Selection(since=start_of_day(now), vouched=False)
     earlier = [v for _, v in today.votes(connection) if v.state is not VoteState.WITHDRAWN]
@@ -41,14 +42,34 @@ def apply(
     voters = {ballot.vote.voter for ballot in ballots if not ballot.vote.vouched}
     over = {voter for voter in voters if moves[voter] > settings.daily_cap}
     for voter in sorted(over):
-        trainer.settle(today._replace(voter=voter).hold(connection))
-    refused = Selection(states=[VoteState.REFUSED]).votes(connection)
-    barred = {(vote.voter, vote.label) for _, vote in refused} | set(product(over, Label))
-    ballots = [
-        b.with_state(VoteState.HELD) if b.vote[:2] in barred and not b.vote.vouched else b
-        for b in _without_excess_answers(ballots, earlier, settings.daily_cap)
-    ]
-    return _cap_senders(trainer, ballots, settings.sender_cap, now), sorted(over)
+        trainer.hold(today._replace(voter=voter))
+    bars, barred, allowed = _bars(trainer, ballots, settings.daily_cap, now), set(), []
+    for ballot in _without_excess_answers(ballots, earlier, settings.daily_cap):
+        vote = ballot.vote
+        is_barred = (vote.voter, vote.label) in bars and not vote.vouched
+        is_over = vote.voter in over and not vote.vouched
+        allowed.append(ballot.with_state(VoteState.HELD) if is_barred or is_over else ballot)
+        if is_barred:
+            barred.add(vote.voter)
+    allowed = _cap_senders(trainer, allowed, settings.sender_cap, now)
+    return Capped(allowed, sorted(over), sorted(barred))
+
+
+def _bars(trainer: Trainer, ballots: list[Ballot], cap: int, now: int) -> set[tuple[str, Label]]:
+    """Refused votes bar more of their label, since a few that slip through do much harm.
+
+    A bar lapses when the user reverses them, or with time unless the user keeps up a flood.
+    """
+    connection, since = trainer.ledger.connection, now - BAR_SECONDS
+    reversing = {ballot.key for ballot in ballots}
+    held = Selection(states=[VoteState.HELD], since=since).votes(connection)
+    flood = Counter((vote.voter, vote.label) for _, vote in held)
+    return {
+        (vote.voter, vote.label)
+        for digest, vote in Selection(states=[VoteState.REFUSED]).votes(connection)
+        if (vote.voter, digest) not in reversing
+        if vote.at >= since or flood[vote.voter, vote.label] > cap
+    }
 
 
 def _without_excess_answers(

@@ -20,11 +20,6 @@ def cutoff(settings: Settings, now: int) -> int:
     return now - settings.retrain.keep.days * 86400
 
 
-def horizon(ledger: Ledger, label: Label, settings: Settings, now: int) -> int:
-    """Mail that reached its mailbox by then is not read, since its lesson may have expired."""
-    return max(cutoff(settings, now), ageing.horizon(ledger.connection, label))
-
-
 def fresh_lessons(ledger: Ledger, settings: Settings, now: int) -> Counter[Label]:
     since = cutoff(settings, now)
     return Counter({label: ageing.count_since(ledger.connection, label, since) for label in Label})

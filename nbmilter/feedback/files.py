@@ -12,6 +12,10 @@ from collections.abc import Iterator
 from io import BufferedReader
 from pathlib import Path
 
+from nbmilter.feedback.mailbox import MAX_MESSAGE_BYTES
+from nbmilter.sources import Mail, UnreadableError, read_file
+
+TOO_LARGE = f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
 
@@ -42,6 +46,13 @@ def _is_ours(name: str, folder: int | None) -> bool:
     """Whether the name and its folder both belong to root or to whoever runs this."""
     paths = (name, ".") if folder is not None else (name,)
     return all(os.lstat(path, dir_fd=folder).st_uid in (0, os.geteuid()) for path in paths)
+
+
+def read_message(file: BufferedReader, source: str) -> Mail:
+    """A sparse file of any size costs its owner nothing, so a huge one is not read."""
+    if os.fstat(file.fileno()).st_size > MAX_MESSAGE_BYTES:
+        raise UnreadableError(TOO_LARGE)
+    return next(read_file(file, source))
 
 
 def open_regular(name: str, within: int) -> BufferedReader:

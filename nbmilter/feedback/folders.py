@@ -1,13 +1,15 @@
 """What a folder is for, from the settings, its special-use flag or its name, in that order.
 
 A folder inside Junk or Trash is Junk or Trash. A folder elsewhere that merely has such a name
-(`Projects/Spam`) could hold anything, so it is ignored.
+(`Projects/Spam`), or has one among its words (`Old Spam`), could hold anything, so it is ignored.
 """
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from functools import cache
 
 from nbmilter.config.retrain import Folders
 
@@ -20,6 +22,7 @@ class Folder(StrEnum):
 
 
 _JUNK = """junk, junk e-mail, junk email, junk-e-mail, junk mail, junkmail, spam, bulk mail,
+    junk-mail, bulk,
     spamverdacht, unerwünscht, unerwünschte e-mails, courrier indésirable, indésirables,
     éléments indésirables, pourriel, pourriels, correo no deseado, no deseado, correo basura,
     correu brossa, posta indesiderata, indesiderata, lixo eletrônico, lixo eletrónico,
@@ -42,6 +45,7 @@ _TRASH = """trash, bin, wastebasket, deleted, deleted items, deleted messages, e
     垃圾桶, 刪除的郵件, ゴミ箱, ごみ箱, 削除済みアイテム, 휴지통, 지운 편지함, thùng rác, ถังขยะ"""
 _OUTGOING_OR_SHARED = """sent, sent items, sent messages, sent mail, sent-mail, outbox, drafts,
     draft, templates, notes, shared, #shared, shared folders, other users, public, #public,
+    all mail, starred, important,
     virtual, gesendet, gesendete elemente, gesendete objekte, entwürfe, envoyés,
     éléments envoyés, messages envoyés, brouillons, enviados, enviadas, elementos enviados,
     itens enviados, borradores, rascunhos, inviata, posta inviata, bozze, verzonden,
@@ -56,6 +60,12 @@ def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+def _words(name: str) -> str:
+    return f" {' '.join(re.findall(_WORD, name))} "
+
+
+_WORD = r"[^\W\d_]+"
+_DOUBTFUL = [_words(_plain(name)) for name in f"{_JUNK}, {_TRASH}, quarantine".split(",")]
 _BY_NAME = {
     _plain(name): folder
     for folder, names in (
@@ -80,9 +90,17 @@ def classify(path: Sequence[str], settings: Folders, flags: Collection[str] = ()
     for flag in flags:
         if special := _BY_SPECIAL_USE.get(flag.lower()):
             return special
+    if names[:1] in (["[gmail]"], ["[google mail]"]):
+        names = names[1:]
     if names and names[0] in _BY_NAME:
         return _BY_NAME[names[0]]
-    return Folder.IGNORED if any(name in _BY_NAME for name in names) else Folder.KEPT
+    return Folder.IGNORED if any(map(_is_doubtful, names)) else Folder.KEPT
+
+
+@cache
+def _is_doubtful(name: str) -> bool:
+    words = re.sub(r" (not|non|no) \w+", "", _words(name))  # `Not Spam` is for rescued mail
+    return name in _BY_NAME or any(each in words for each in _DOUBTFUL)
 
 
 def _below_inbox(path: Sequence[str]) -> list[str]:

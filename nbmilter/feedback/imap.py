@@ -15,21 +15,25 @@ from pathlib import Path
 from typing import TypeVar
 
 from imapclient import IMAPClient
-from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 
+from nbmilter.chunking import batched
 from nbmilter.config.retrain import Folders, Imap
 from nbmilter.errors import Error
 from nbmilter.feedback.folders import Folder, classify
-from nbmilter.feedback.mailbox import Entry, Marks, entry_key
+from nbmilter.feedback.mailbox import MAX_MESSAGE_BYTES, Entry, Marks, entry_key
 from nbmilter.sources import Mail, gather
 
 TIMEOUT_SECONDS = 60
 PAUSES = (0, 0.2, 1.0)  # seconds before each attempt
 FLAGS_PER_FETCH = 1000
 BODIES_PER_FETCH = 5
-MAX_MESSAGE_BYTES = 64 << 20  # of a larger message, only this much is fetched
 
 T = TypeVar("T")
+
+
+class _RefusedError(Error):
+    """The server said no, but is still there."""
 
 
 def mailboxes(settings: Imap, folders: Folders) -> list["ImapMailbox"]:
@@ -96,6 +100,7 @@ class ImapMailbox:
         self.user = user.lower()
         self.address = f"imap://{user}@{server.settings.host}:{server.port}"
         self.has_junk = False
+        self.unreadable: dict[str, str] = {}
         self._server, self._folders = server, folders
         self._account, self._password = user, password
         self._client: IMAPClient | None = None
@@ -108,21 +113,27 @@ class ImapMailbox:
                 entry
                 for place, folder in folders.items()
                 if folder in (Folder.JUNK, Folder.KEPT)
-                for entry in self._ask(partial(_entries, place, folder))
+                for entry in self._ask_about(place, partial(_entries, place, folder))
             ]
 
     def read(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Mail]]:
         with contextlib.closing(self):
-            for _, group in groupby(entries, lambda entry: entry.place):
-                in_folder = list(group)
-                for start in range(0, len(in_folder), BODIES_PER_FETCH):
-                    batch = in_folder[start : start + BODIES_PER_FETCH]
-                    yield from self._ask(partial(_bodies, batch))
+            for place, group in groupby(entries, lambda entry: entry.place):
+                for batch in batched(group, BODIES_PER_FETCH):
+                    yield from self._ask_about(place, partial(_bodies, batch))
 
     def close(self) -> None:
         if self._client is not None:
             self._client.__exit__(None, None, None)  # signs out if it can, and never raises
             self._client = None
+
+    def _ask_about(self, place: str, question: Callable[[IMAPClient], list[T]]) -> list[T]:
+        """A folder that the server refuses gives nothing, and the others are still read."""
+        try:
+            return self._ask(question)
+        except _RefusedError as error:
+            self.unreadable.setdefault(place, str(error))
+            return []
 
     def _ask(self, question: Callable[[IMAPClient], T]) -> T:
         """Ask again on a new connection if this one drops."""
@@ -133,11 +144,10 @@ class ImapMailbox:
             except (IMAPClientAbortError, OSError) as error:
                 self.close()
                 failure = error
-            except (
-                IMAPClientError,
-                ValueError,
-            ) as error:  # the second is a reply that makes no sense
+            except LoginError as error:
                 raise Error(f"the server refused: {error}") from error
+            except (IMAPClientError, ValueError) as error:  # or a reply that makes no sense
+                raise _RefusedError(f"the server refused: {error}") from error
         raise Error(f"the connection failed: {failure}") from failure
 
     def _sign_in(self) -> IMAPClient:
@@ -169,10 +179,9 @@ def _folders(settings: Folders, client: IMAPClient) -> dict[str, Folder]:
 
 def _entries(place: str, folder: Folder, client: IMAPClient) -> list[Entry]:
     validity = client.select_folder(place, readonly=True)[b"UIDVALIDITY"]
-    uids = client.search("UNDELETED")
     entries = []
-    for start in range(0, len(uids), FLAGS_PER_FETCH):
-        replies = client.fetch(uids[start : start + FLAGS_PER_FETCH], ["FLAGS", "INTERNALDATE"])
+    for uids in batched(client.search("UNDELETED"), FLAGS_PER_FETCH):
+        replies = client.fetch(uids, ["FLAGS", "INTERNALDATE"])
         for uid, reply in replies.items():
             if date := reply.get(b"INTERNALDATE"):
                 name = f"{validity}/{uid}"

@@ -16,10 +16,10 @@ from pathlib import Path
 from nbmilter.batch import Skipped
 from nbmilter.config.retrain import Folders
 from nbmilter.errors import Error
-from nbmilter.feedback.files import open_folder, open_regular
+from nbmilter.feedback.files import open_folder, open_regular, read_message
 from nbmilter.feedback.folders import Folder, classify
 from nbmilter.feedback.mailbox import Entry, Marks, entry_key
-from nbmilter.sources import Mail, UnreadableError, read_file
+from nbmilter.sources import Mail, UnreadableError
 
 MAX_DEPTH = 30  # of nested folders
 KEYWORDS_BYTES = 64 * 1024
@@ -42,6 +42,8 @@ def mailboxes(pattern: Path, folders: Folders) -> list["Maildir"]:
         matches = [os.path.join(home, name) for home in glob.glob(above)]
     if not (paths := sorted(filter(_may_be_folder, map(Path, matches)))):
         raise Error(f"{pattern}: matches no folder that this user can see")
+    if not any(map(_may_hold_mail, paths)):
+        raise Error(f"{pattern}: matches no Maildir, which is a folder with cur or new in it")
     return [Maildir(path, folders) for path in paths]
 
 
@@ -50,6 +52,16 @@ def _may_be_folder(path: Path) -> bool:
         return stat.S_ISDIR(path.stat().st_mode)
     except OSError as error:
         return isinstance(error, PermissionError)
+
+
+def _may_hold_mail(path: Path) -> bool:
+    errors: list[OSError] = []
+    for folder, below, _ in os.walk(path, onerror=errors.append):
+        if not {"cur", "new", "dbox-Mails"}.isdisjoint(below):
+            return True
+        if len(Path(folder).parts) - len(path.parts) >= MAX_DEPTH:
+            below.clear()
+    return bool(errors)
 
 
 def owner(path: Path) -> str:
@@ -64,23 +76,34 @@ class Maildir:
     def __init__(self, path: Path, folders: Folders) -> None:
         self.user, self.address = owner(path), str(path)
         self.has_junk = False
+        self.unreadable: dict[str, str] = {}
         self._settings = folders
 
     def entries(self, arrivals: Mapping[int, int]) -> list[Entry]:
+        entries: list[Entry] = []
         with self._open() as root:
-            return [
-                entry
-                for place, descriptor, folder in self._folders(root, Path())
-                for entry in _entries(place, descriptor, folder, arrivals)
-            ]
+            for place, descriptor, folder in self._folders(root, Path()):
+                with self._trying(str(place)):
+                    entries += _entries(place, descriptor, folder, arrivals)
+        return entries
 
     def read(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Mail | Skipped]]:
         with self._open() as root:
             for place, group in groupby(entries, lambda entry: entry.place):
-                with contextlib.suppress(FileNotFoundError), open_folder(place, root) as folder:
+                with self._trying(place), open_folder(place, root) as folder:
                     for entry in group:
-                        if mail := _read(entry.name, folder, f"{place}/{entry.name}"):
-                            yield entry, mail
+                        with self._trying(place):
+                            yield entry, _read(entry.name, folder, f"{place}/{entry.name}")
+
+    @contextlib.contextmanager
+    def _trying(self, place: str) -> Iterator[None]:
+        """Go on without what has gone, or cannot be read."""
+        try:
+            yield
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            self.unreadable.setdefault(place, f"cannot read {error.filename}: {error.strerror}")
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[int]:
@@ -112,7 +135,7 @@ class Maildir:
             return
         for name in sorted(is_folder.keys() - {"cur", "new", "tmp"}):
             if is_folder[name] and not name.startswith(".."):  # that is a folder being deleted
-                with contextlib.suppress(FileNotFoundError), open_folder(name, descriptor) as below:
+                with self._trying(str(place / name)), open_folder(name, descriptor) as below:
                     yield from self._folders(below, place / name)
 
     def _expect_one_mailbox(self, nested: Path) -> None:
@@ -179,11 +202,9 @@ def _keywords(folder: int) -> dict[str, str]:
     return {chr(ord("a") + int(number)): keyword for number, keyword in lines}
 
 
-def _read(name: str, folder: int, source: str) -> Mail | Skipped | None:
+def _read(name: str, folder: int, source: str) -> Mail | Skipped:
     try:
         with open_regular(name, folder) as file:
-            return next(read_file(file, source))
-    except FileNotFoundError:
-        return None
+            return read_message(file, source)
     except UnreadableError as reason:
         return Skipped(source, str(reason))

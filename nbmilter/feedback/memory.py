@@ -15,6 +15,7 @@ class Memory(msgspec.Struct):
     sampled: set[int] = set()  # the keys of those that were opened for a sample
     in_junk: dict[int, bytes] = {}  # by key, the deliveries that lie in Junk
     left_junk: dict[bytes, int] = {}  # deliveries that have left it, and when
+    copies: dict[int, bytes] = {}  # by key, rescues but for an original that is still in Junk
     sorts_junk: bool = False  # whether a person has been seen to look after Junk
 
     @classmethod
@@ -30,12 +31,17 @@ class Memory(msgspec.Struct):
             delivery: at for delivery, at in self.left_junk.items() if now - at < LEFT_JUNK_SECONDS
         }
         left_junk |= {self.in_junk[key]: now for key in self.in_junk.keys() - listed}
+        in_junk = {key: delivery for key, delivery in self.in_junk.items() if key in listed}
+        originals = set(in_junk.values())
+        copies = {key: of for key, of in self.copies.items() if key in listed and of in originals}
+        done = listed - (self.copies.keys() - copies.keys())
         return Memory(
-            {key: at for key, at in self.arrivals.items() if key in listed},
-            self.sampled & listed,
-            {key: delivery for key, delivery in self.in_junk.items() if key in listed},
-            left_junk,
-            self.sorts_junk,
+            arrivals={key: at for key, at in self.arrivals.items() if key in done},
+            sampled=self.sampled & listed,
+            in_junk=in_junk,
+            left_junk=left_junk,
+            copies=copies,
+            sorts_junk=self.sorts_junk,
         )
 
     def seen_in_junk(self) -> set[bytes]:

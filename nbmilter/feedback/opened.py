@@ -15,6 +15,13 @@ _VERDICT_HEADERS = (
 )  # fmt: skip
 
 
+_TIME_BYTES = 6
+
+
+def digest_in(delivery: bytes) -> bytes:
+    return delivery[:-_TIME_BYTES]
+
+
 class Opened(NamedTuple):
     source: str
     message: Message
@@ -35,7 +42,7 @@ class Opened(NamedTuple):
     @property
     def delivery(self) -> bytes:
         """Spam often comes twice, and the second in the inbox is no rescue of the first."""
-        return self.digest + self.delivered.to_bytes(6)
+        return self.digest + self.delivered.to_bytes(_TIME_BYTES)
 
     @property
     def is_flagged(self) -> bool:

@@ -8,15 +8,18 @@ from nbmilter.store import memories
 from nbmilter.store.ledger import batches
 from nbmilter.store.selection import Selection
 from nbmilter.trainer import Trainer
-from nbmilter.votes import Reason
+from nbmilter.votes import ADMINISTRATOR, Reason, Vote, VoteState, standing
 
 
 def record(trainer: Trainer, survey: Survey, settings: Settings) -> None:
     summary, now = survey.summary, survey.now
     corrections, top_up = _still_new(trainer, survey)
     if corrections:
-        corrections, summary.over_cap = caps.apply(trainer, corrections, settings.retrain, now)
+        corrections, summary.over_cap, summary.barred = caps.apply(
+            trainer, corrections, settings.retrain, now
+        )
         _teach(trainer, survey, corrections)
+        trainer.withdraw_superseded()
     if top_up:
         doubted = {*summary.over_cap, *(user for each in summary.refusals for user in each.users)}
         wanted = expiry.ham_shortfall(expiry.fresh_lessons(trainer.ledger, settings, now), settings)
@@ -31,18 +34,30 @@ def record(trainer: Trainer, survey: Survey, settings: Settings) -> None:
 def _still_new(trainer: Trainer, survey: Survey) -> tuple[list[Ballot], list[Ballot]]:
     """Corrections and the top-up, less what another host has recorded since they were read."""
     corrections, top_up = [], []
-    disputed = {ballot.digest for ballot in survey.ballots if ballot.vote.reason != Reason.KEPT}
+    disputed = {b.digest for b in survey.ballots if caps.is_move(b.vote)}
     for batch in batches(survey.ballots):
         votes = trainer.ledger.votes([ballot.digest for ballot in batch])
         for ballot in batch:
             vote, earlier = ballot.vote, votes[ballot.digest]
+            is_disputed = ballot.digest in disputed or any(map(caps.is_move, earlier))
+            if _repeats(vote, earlier) or (vote.reason == Reason.KEPT and is_disputed):
+                continue  # one user's keeping a message must not cancel another's report of it
             if vote.reason == Reason.KEPT and not vote.vouched:
-                # One user's keeping a message must not cancel another's report of it.
-                if not earlier and ballot.digest not in disputed:
+                if not earlier:
                     top_up.append(ballot)
-            elif [each.label for each in earlier if each.voter == vote.voter][-1:] != [vote.label]:
+            elif standing(earlier).get(ADMINISTRATOR) is vote.label:
+                corrections.append(ballot._replace(vote=vote._replace(vouched=True)))
+            else:
                 corrections.append(ballot)
     return corrections, top_up
+
+
+def _repeats(vote: Vote, earlier: list[Vote]) -> bool:
+    """Bootstrapping may cast a held vote again."""
+    last = next((each for each in reversed(earlier) if each.voter == vote.voter), None)
+    if last is None or (vote.vouched and last.state is VoteState.HELD):
+        return False
+    return last.label is vote.label
 
 
 def _teach(trainer: Trainer, survey: Survey, ballots: list[Ballot]) -> None:

@@ -35,11 +35,11 @@ def reason(sighting: Sighting) -> Reason | None:
             return Reason.REPORTED
         case Folder.JUNK, _:
             return Reason.JUNKED
+        case Folder.KEPT, _ if sighting.copy_in_junk:
+            return None  # a copy, to Junk or from it, is no move
         case Folder.KEPT, Verdict.SPAM:
             # Being read is no evidence: with no filing rule, flagged mail is left in the inbox.
             return Reason.RESCUED if left_junk or sighting.marks.out_of_junk else None
-        case Folder.KEPT, _ if sighting.copy_in_junk:
-            return None  # this is what a copy to Junk left behind
         case Folder.KEPT, _ if left_junk:
             return Reason.UNJUNKED
         case Folder.KEPT, _ if sighting.marks.answered:

@@ -16,13 +16,14 @@ from nbmilter.errors import Error
 from nbmilter.feedback import caps, expiry, sources
 from nbmilter.feedback.ballots import Ballots
 from nbmilter.feedback.folders import Folder
+from nbmilter.feedback.mode import Mode
 from nbmilter.feedback.record import record
 from nbmilter.feedback.sample import Sample
 from nbmilter.feedback.spool import Spool
 from nbmilter.feedback.summary import Summary
 from nbmilter.feedback.survey import Survey
 from nbmilter.labels import Label
-from nbmilter.store import database, memories, state
+from nbmilter.store import ageing, database, memories, state
 from nbmilter.store.ledger import Ledger
 from nbmilter.store.report import Report
 from nbmilter.training import training
@@ -52,7 +53,7 @@ def retrain(
                 if dry_run:
                     raise _OnlyLookingError
         if not dry_run:
-            spool.empty()
+            summary.problems += spool.empty()
     return summary
 
 
@@ -60,38 +61,61 @@ def retrain(
 def _survey(
     settings: Settings, spool: Spool, now: int, *, bootstrap: bool, spool_only: bool
 ) -> Iterator[Survey]:
-    mailboxes, problems = ([], []) if spool_only else sources.mailboxes(settings.retrain)
+    mailboxes, problems = sources.mailboxes(settings.retrain)
+    users = {mailbox.user for mailbox in mailboxes}
+    if spool_only:
+        mailboxes, problems = [], []
     with database.reading(settings) as connection:
         ledger = Ledger(connection)
         held, fresh = ledger.lesson_counts(), expiry.fresh_lessons(ledger, settings, now)
+        if bootstrap:
+            mode = Mode.AFRESH
+        elif min(held.values()) < settings.minimum_lessons.tag:
+            mode = Mode.UNTRAINED
+        else:
+            mode = Mode.FIRST if mailboxes and not memories.exist(connection) else Mode.NIGHTLY
+        cutoff = 0 if mode.bootstraps else expiry.cutoff(settings, now)
         horizons = {
-            Folder.JUNK: expiry.horizon(ledger, Label.SPAM, settings, now),
-            Folder.KEPT: expiry.horizon(ledger, Label.HAM, settings, now),
+            Folder.JUNK: max(cutoff, ageing.horizon(connection, Label.SPAM)),
+            Folder.KEPT: max(cutoff, ageing.horizon(connection, Label.HAM)),
         }
+        voter_horizons = ageing.voter_horizons(connection)
         known = memories.load(connection, [mailbox.address for mailbox in mailboxes])
-    untrained = min(held.values()) < settings.minimum_lessons.tag
-    summary = Summary(bootstrap or untrained, len(mailboxes), problems=problems)
-    with closing(Ballots(settings, now, vouched=summary.bootstrapping)) as ballots:
-        survey = Survey(ballots, known, horizons, summary, now)
-        sample = Sample(survey, afresh=bootstrap)
-        _follow_spool(survey, spool, settings)
+    summary = Summary(mode.bootstraps, len(mailboxes), problems=problems)
+    with closing(Ballots(settings, now)) as ballots:
+        survey = Survey(ballots, known, horizons, summary, mode, now)
+        sample = Sample(survey, voter_horizons)
+        _follow_spool(survey, spool, users, settings)
         for mailbox in mailboxes:
             try:
                 sample.offer(mailbox, survey.visit(mailbox))
             except Error as error:
                 summary.problems.append(f"{mailbox.address}: {error}")
-        if summary.bootstrapping:
-            most = min(settings.retrain.bootstrap_lessons, settings.retrain.keep.at_most)
-            least = settings.minimum_lessons.full
-            sample.bootstrap(Counter() if bootstrap else held, least, most)
+        likely = _likely_lessons(ballots, settings.retrain.daily_cap)
+        if mode.bootstraps:
+            _bootstrap(sample, mode, held, likely, settings)
         else:
-            expected = fresh + _likely_lessons(ballots, settings.retrain.daily_cap)
-            sample.take(Label.HAM, expiry.ham_shortfall(expected, settings))
+            sample.top_up(expiry.ham_shortfall(fresh + likely, settings))
+        summary.problems += sources.unreadable_folders(mailboxes)
         yield survey
 
 
-def _follow_spool(survey: Survey, spool: Spool, settings: Settings) -> None:
-    for move in spool.moves():
+def _bootstrap(
+    sample: Sample, mode: Mode, held: dict[Label, int], likely: Counter[Label], settings: Settings
+) -> None:
+    most = min(settings.retrain.bootstrap_lessons, settings.retrain.keep.at_most)
+    if mode is Mode.FIRST:
+        # The sample comes on top of what `learn` taught, and may tilt the balance only a little.
+        paired = min(held.values())
+        surplus = {label: held[label] - paired + likely[label] for label in Label}
+        sample.bootstrap(surplus, needed=0, least=round(paired * (1 - expiry.BALANCE)), most=most)
+    else:
+        minimum, start = settings.minimum_lessons, held if mode is Mode.UNTRAINED else Counter()
+        sample.bootstrap(start, needed=minimum.tag, least=minimum.full, most=most)
+
+
+def _follow_spool(survey: Survey, spool: Spool, users: set[str], settings: Settings) -> None:
+    for move in spool.moves(users):
         if isinstance(move, Skipped):
             survey.summary.problems.append(f"{move.source}: {move.reason}")
         elif not sources.is_ignored(move.user, settings.retrain):

@@ -26,6 +26,15 @@ def mailboxes(settings: Retrain) -> tuple[list[Mailbox], list[str]]:
     return [each for each in found.values() if not is_ignored(each.user, settings)], problems
 
 
+def unreadable_folders(mailboxes: Sequence[Mailbox]) -> list[str]:
+    """What these mailboxes have had to leave out so far."""
+    return [
+        f"{mailbox.address}: {'INBOX' if place == '.' else place}: {reason}"
+        for mailbox in mailboxes
+        for place, reason in mailbox.unreadable.items()
+    ]
+
+
 def is_ignored(user: str, settings: Retrain) -> bool:
     """A name without a domain is ignored in every domain."""
     if user == ADMINISTRATOR or not user.isprintable():

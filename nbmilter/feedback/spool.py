@@ -6,19 +6,20 @@ begins with the time, or with a dot while it is being written. config/dovecot/si
 
 import contextlib
 import os
+import pwd
 import re
+import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from nbmilter.batch import Skipped
 from nbmilter.config.retrain import Folders
-from nbmilter.errors import Error
-from nbmilter.feedback.files import open_regular
+from nbmilter.feedback.files import open_regular, read_message
 from nbmilter.feedback.folders import Folder, classify
 from nbmilter.feedback.mailbox import Marks
-from nbmilter.sources import Mail, UnreadableError, read_file
+from nbmilter.sources import Mail, UnreadableError
 
 LINE_BYTES = 1000
 ABANDONED_SECONDS = 3600  # after which a half-written file is removed
@@ -38,7 +39,8 @@ class Spool:
         self._path, self._folders = path, folders
         self._names: list[str] = []
 
-    def moves(self) -> Iterator[Move | Skipped]:
+    def moves(self, users: Collection[str]) -> Iterator[Move | Skipped]:
+        """`users` are the names of the mailboxes, which a move's user is matched to."""
         try:
             folder = os.open(self._path, os.O_RDONLY | os.O_DIRECTORY)
         except FileNotFoundError:
@@ -50,21 +52,25 @@ class Spool:
             for name in sorted(os.listdir(folder)):
                 with contextlib.suppress(FileNotFoundError):
                     if name[0].isdigit():
-                        yield self._read(name, folder)
+                        yield self._read(name, folder, users)
                     elif name[0] == "." and _age(name, folder) > ABANDONED_SECONDS:
                         self._names.append(name)
         finally:
             os.close(folder)
 
-    def empty(self) -> None:
-        """Remove what `moves` has given out. Call it once the ledger has them."""
-        try:
-            for name in self._names:
-                (self._path / name).unlink(missing_ok=True)
-        except OSError as error:
-            raise Error(f"cannot remove {error.filename}: {error.strerror}") from error
+    def empty(self) -> list[str]:
+        """Remove what `moves` has given out, once the ledger has it. Return what went wrong."""
+        problems = []
+        for name in self._names:
+            path = self._path / name
+            try:
+                with contextlib.suppress(FileNotFoundError):
+                    (os.rmdir if stat.S_ISDIR(path.lstat().st_mode) else os.unlink)(path)
+            except OSError as error:
+                problems.append(f"cannot remove {path}: {error.strerror}")
+        return problems
 
-    def _read(self, name: str, folder: int) -> Move | Skipped:
+    def _read(self, name: str, folder: int, users: Collection[str]) -> Move | Skipped:
         source = str(self._path / name)
         try:
             with open_regular(name, folder) as file:
@@ -72,7 +78,10 @@ class Spool:
                 event, user, place = (line.decode(errors="replace").strip() for line in lines)
                 if event not in ("junk", "rescue", "upload") or not user:
                     raise UnreadableError("not written by nbmilter-spool")
-                mail = next(read_file(file, source))
+                user, owner = _mailbox_name(user.lower(), users), os.fstat(file.fileno()).st_uid
+                if owner not in (0, os.fstat(folder).st_uid) and _is_another_login(owner, user):
+                    raise UnreadableError(f"names {user}, but uid {owner} wrote it")
+                mail = read_message(file, source)
         except FileNotFoundError as error:
             os.lstat(name, dir_fd=folder)  # raises, unless it is there as a link or a pipe
             self._names.append(name)
@@ -85,7 +94,25 @@ class Spool:
         self._names.append(name)
         flags = ["\\Junk"] if event == "junk" else []
         kind = classify(re.split(r"[./]", place), self._folders, flags)
-        return Move(user.lower(), kind, Marks(out_of_junk=event == "rescue"), mail)
+        return Move(user, kind, Marks(out_of_junk=event == "rescue"), mail)
+
+
+def _mailbox_name(login: str, users: Collection[str]) -> str:
+    """`ann` and `ann@example.org` are one user, if only one mailbox can be meant."""
+    if login in users:
+        return login
+    local = login.partition("@")[0]
+    meant = [user for user in users if user == local or user.partition("@")[0] == login]
+    return meant[0] if len(meant) == 1 else login
+
+
+def _is_another_login(owner: int, user: str) -> bool:
+    """An account that nobody can log in to, such as vmail, may write for anybody."""
+    try:
+        shell, named = pwd.getpwuid(owner).pw_shell, pwd.getpwnam(user)
+    except (KeyError, ValueError):
+        return False
+    return named.pw_uid != owner and Path(shell).name not in ("nologin", "false")
 
 
 def _age(name: str, folder: int) -> float:

@@ -18,5 +18,7 @@ class Summary:
     expired: int = 0
     lessons: dict[Label, int] = field(default_factory=dict)  # in the model, after the run
     over_cap: list[str] = field(default_factory=list)  # users
+    barred: list[str] = field(default_factory=list)  # users, for their earlier refused votes
+    passed_over: Counter[str] = field(default_factory=Counter)  # by bootstrapping, by reason
     refusals: list[Refusal] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # what could not be read

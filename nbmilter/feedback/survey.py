@@ -8,17 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from nbmilter.batch import Skipped, attempt
 from nbmilter.feedback import rule
 from nbmilter.feedback.ballots import Ballots
+from nbmilter.feedback.files import TOO_LARGE
 from nbmilter.feedback.folders import Folder
-from nbmilter.feedback.mailbox import Entry, Mailbox
+from nbmilter.feedback.mailbox import Entry, Mailbox, keys_in
 from nbmilter.feedback.memory import Memory
+from nbmilter.feedback.mode import Mode
 from nbmilter.feedback.opened import Opened
 from nbmilter.feedback.spool import Move
 from nbmilter.feedback.summary import Summary
 from nbmilter.sources import UnreadableError
 from nbmilter.votes import Reason
 
-# While bootstrapping there may be years of these, so the sample chooses among them.
-_LEFT_TO_THE_SAMPLE = (Reason.REPORTED, Reason.JUNKED, Reason.ANSWERED)
+_NOT_WORTH_REPORTING = ("empty", TOO_LARGE)
 
 
 class Survey:
@@ -28,9 +29,10 @@ class Survey:
         memories: Mapping[str, bytes],
         horizons: Mapping[Folder, int],
         summary: Summary,
+        mode: Mode,
         now: int,
     ) -> None:
-        self.ballots, self.summary, self.now = ballots, summary, now
+        self.ballots, self.summary, self.mode, self.now = ballots, summary, mode, now
         self.changed_memories: dict[str, bytes] = {}
         self._memories, self._horizons = memories, horizons
 
@@ -49,9 +51,10 @@ class Survey:
         before = self.memory(mailbox)
         if not (entries := mailbox.entries(before.arrivals)):
             return []  # it may only be away, so what is known of it stays
-        after = before.carried_over({entry.key for entry in entries}, self.now)
+        listed = {entry.key for entry in entries} | keys_in(mailbox.unreadable, before.arrivals)
+        after = before.carried_over(listed, self.now)
         current = [entry for entry in entries if entry.arrived > self._horizons[entry.folder]]
-        new = [entry for entry in current if entry.key not in before.arrivals]
+        new = [entry for entry in current if entry.key not in after.arrivals]
         junk = [entry for entry in new if entry.folder is Folder.JUNK]
         kept = [entry for entry in new if entry.folder is Folder.KEPT]
         if kept and not before.seen_in_junk() and not self.ballots.may_have_junked(mailbox.user):
@@ -88,12 +91,13 @@ class Survey:
                 yield entry, opened
         for reason, (first, *rest) in unreadable.items():
             self.summary.skipped[reason] += 1 + len(rest)
-            others = f" and {len(rest)} more" if rest else ""
-            self.summary.problems.append(f"{mailbox.address}: {first}{others}: {reason}")
+            if reason not in _NOT_WORTH_REPORTING:
+                others = f" and {len(rest)} more" if rest else ""
+                self.summary.problems.append(f"{mailbox.address}: {first}{others}: {reason}")
 
-    def vote(self, user: str, opened: Opened, why: Reason) -> bool:
+    def vote(self, user: str, opened: Opened, why: Reason, *, vouched: bool = False) -> bool:
         try:
-            self.ballots.add(user, opened, why)
+            self.ballots.add(user, opened, why, vouched=vouched)
         except UnreadableError as reason:
             self.summary.skipped[str(reason)] += 1
             return False
@@ -107,20 +111,33 @@ class Survey:
             after.in_junk[entry.key] = opened.delivery
             after.sorts_junk |= not opened.is_flagged
             if opened.delivery not in unmoved:
-                self._weigh(mailbox.user, entry, opened)
+                self._weigh(mailbox.user, opened, self._sighting(mailbox.user, entry, opened))
 
     def _read_kept(
         self, mailbox: Mailbox, entries: Sequence[Entry], before: Memory, after: Memory
     ) -> None:
-        if entries:
-            earlier, still = before.seen_in_junk(), set(after.in_junk.values())
-            for entry, opened in self.open(mailbox, entries, after):
-                delivery = opened.delivery
-                self._weigh(mailbox.user, entry, opened, delivery in earlier, delivery in still)
+        if not entries:
+            return
+        earlier, still = before.seen_in_junk(), set(after.in_junk.values())
+        for entry, opened in self.open(mailbox, entries, after):
+            sighting = self._sighting(mailbox.user, entry, opened)
+            sighting = sighting._replace(was_in_junk=opened.delivery in earlier)
+            is_copy = opened.delivery in still
+            if is_copy and rule.reason(sighting) is Reason.RESCUED:
+                after.copies[entry.key] = opened.delivery
+            self._weigh(mailbox.user, opened, sighting._replace(copy_in_junk=is_copy))
 
-    def _weigh(self, user: str, entry: Entry, opened: Opened, *junk_history: bool) -> None:
+    def _sighting(self, user: str, entry: Entry, opened: Opened) -> rule.Sighting:
         voted = self.ballots.voted(user, opened)
-        sighting = rule.Sighting(entry.folder, opened.verdict, entry.marks, voted, *junk_history)
+        return rule.Sighting(entry.folder, opened.verdict, entry.marks, voted)
+
+    def _weigh(self, user: str, opened: Opened, sighting: rule.Sighting) -> None:
         why = rule.reason(sighting)
-        if why and not (self.summary.bootstrapping and why in _LEFT_TO_THE_SAMPLE and not voted):
+        if why and (sighting.voted or not self._is_left_to_the_sample(why)):
             self.vote(user, opened, why)
+
+    def _is_left_to_the_sample(self, why: Reason) -> bool:
+        """While bootstrapping there may be years of these, so the sample chooses among them."""
+        if why is Reason.REPORTED:
+            return self.mode.trusts_moves
+        return self.mode.bootstraps and why in (Reason.JUNKED, Reason.ANSWERED)

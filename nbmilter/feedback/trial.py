@@ -48,20 +48,22 @@ class Refusal(NamedTuple):
 def hold_harmful(trainer: Trainer, cast: Iterable[Vote], now: int) -> list[Refusal]:
     """Call it once the votes have been cast."""
     on_trial = [vote for vote in cast if vote.state is VoteState.ACTIVE and not vote.vouched]
-    connection, refusals = trainer.ledger.connection, []
+    refusals = []
     for label in Label:
         voters = sorted({vote.voter for vote in on_trial if vote.label is label})
-        month = Selection(None, label, [VoteState.ACTIVE], False, since=now - RECORD_SECONDS)
+        month = Selection(
+            label=label, states=[VoteState.ACTIVE], vouched=False, since=now - RECORD_SECONDS
+        )
         hearing = _Hearing(trainer, label)
         for voter in voters:
             if refusal := hearing.judge(month._replace(voter=voter)):
                 refusals.append(refusal)
-                trainer.settle(month._replace(voter=voter).hold(connection, VoteState.REFUSED))
+                trainer.hold(month._replace(voter=voter), VoteState.REFUSED)
         run = month._replace(after_run=trainer.run - 1)
         if label is Label.SPAM and len(voters) > 1 and (refusal := hearing.judge(run)):
             refusals.append(refusal)
             for voter in refusal.users:
-                trainer.settle(run._replace(voter=voter).hold(connection))
+                trainer.hold(run._replace(voter=voter))
     return refusals
 
 

@@ -13,6 +13,7 @@ from nbmilter.store.schema import horizons, lessons, mailboxes, runs, votes
 from nbmilter.votes import ADMINISTRATOR, AWAITING_RELEASE, VoteState
 
 _ACTIVE = votes.c.state == VoteState.ACTIVE
+_VOTER = "voter "  # with a name, the key of a horizon that is not a label's
 _VOTED = sa.func.max(votes.c.at)
 
 
@@ -33,7 +34,24 @@ def oldest(connection: sa.Connection, label: Label, count: int) -> list[bytes]:
 
 
 def horizon(connection: sa.Connection, label: Label) -> int:
+    """Mail that reached its mailbox by then is not read, since its lesson may have expired."""
     return connection.scalar(sa.select(horizons.c.at).filter_by(label=label)) or 0
+
+
+def voter_horizons(connection: sa.Connection) -> dict[str, int]:
+    """When each user last had lessons taken back."""
+    rows = connection.execute(horizons.select().where(horizons.c.label.startswith(_VOTER)))
+    return {key.removeprefix(_VOTER): at for key, at in rows}
+
+
+def set_voter_horizons(connection: sa.Connection, voters: Collection[str], at: int) -> None:
+    for voter in voters:
+        _set_horizon(connection, _VOTER + voter, at)
+
+
+def _set_horizon(connection: sa.Connection, key: str, at: int) -> None:
+    connection.execute(horizons.delete().filter_by(label=key))
+    connection.execute(horizons.insert().values(label=key, at=at))
 
 
 def delete_lessons(connection: sa.Connection, label: Label, digests: Collection[bytes]) -> None:
@@ -44,8 +62,7 @@ def delete_lessons(connection: sa.Connection, label: Label, digests: Collection[
         by_mailboxes = sa.select(_VOTED).where(chosen, votes.c.voter != ADMINISTRATOR)
         latest = max(latest, connection.scalar(by_mailboxes) or 0)
         connection.execute(votes.delete().where(chosen))
-    connection.execute(horizons.delete().filter_by(label=label))
-    connection.execute(horizons.insert().values(label=label, at=latest))
+    _set_horizon(connection, label, latest)
 
 
 def delete_leftovers(connection: sa.Connection, before: int) -> list[bytes]:
@@ -62,11 +79,17 @@ def delete_leftovers(connection: sa.Connection, before: int) -> list[bytes]:
 
 
 def withdraw_backlog(connection: sa.Connection, keep: int) -> list[bytes]:
-    """Withdraw all but the latest held and capped votes, since each keeps a message's features."""
+    """Bound the held and capped votes, since each keeps a message's features.
+
+    Whoever has most loses their oldest first, so one user's flood costs the others nothing.
+    """
     waiting = votes.c.state.in_([*AWAITING_RELEASE, VoteState.CAPPED])
-    query = sa.select(votes.c.digest).where(waiting).order_by(votes.c.run.desc(), votes.c.digest)
-    digests = list(connection.scalars(query.offset(keep)))
-    for batch in batches(digests):
-        chosen = votes.update().where(waiting, votes.c.digest.in_(batch))
+    latest_first = (votes.c.run.desc(), votes.c.digest)
+    turn = sa.func.row_number().over(partition_by=votes.c.voter, order_by=latest_first)
+    key = votes.c["digest", "voter", "run"]
+    query = sa.select(*key).where(waiting).order_by(turn, votes.c.voter).offset(keep)
+    excess = connection.execute(query).all()
+    for batch in batches(excess):
+        chosen = votes.update().where(sa.tuple_(*key).in_(batch))
         connection.execute(chosen.values(state=VoteState.WITHDRAWN))
-    return digests
+    return [row.digest for row in excess]

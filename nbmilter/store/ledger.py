@@ -76,6 +76,10 @@ class Ledger:
             found[row.digest].append(vote_in(row))
         return found
 
+    def has_voter(self, voter: str) -> bool:
+        query = sa.select(votes.c.run).filter_by(voter=voter).limit(1)
+        return self.connection.scalar(query) is not None
+
     def add_votes(self, cast: Collection[tuple[bytes, Vote]], run: int) -> None:
         rows = [{"digest": digest, "run": run, **vote._asdict()} for digest, vote in cast]
         self._insert(votes, rows)

@@ -92,6 +92,7 @@ mailboxes = Table(
 )
 
 # The time of the last vote by a mailbox that has expired from the lessons of each label.
+# Under "voter NAME", the time when that user last had lessons taken back.
 horizons = Table(
     "horizons",
     metadata,

@@ -13,6 +13,7 @@ from nbmilter.store.ledger import vote_in
 from nbmilter.store.schema import messages, votes
 from nbmilter.votes import AWAITING_RELEASE, Vote, VoteState
 
+_IS_HELD = votes.c.state.in_(AWAITING_RELEASE)
 _LATER = votes.alias()
 _IS_SUPERSEDED = sa.exists().where(
     _LATER.c.digest == votes.c.digest,
@@ -62,9 +63,12 @@ class Selection(NamedTuple):
 
     def release(self, connection: sa.Connection, run: int) -> list[bytes]:
         """Held votes become votes of this run, unless their voter has changed their mind since."""
-        held = votes.c.state.in_(AWAITING_RELEASE)
-        stale = self._change(connection, held & _IS_SUPERSEDED, state=VoteState.WITHDRAWN)
-        return stale + self._change(connection, held, state=VoteState.ACTIVE, vouched=True, run=run)
+        stale = self.withdraw_superseded(connection)
+        released = self._change(connection, _IS_HELD, state=VoteState.ACTIVE, vouched=True, run=run)
+        return stale + released
+
+    def withdraw_superseded(self, connection: sa.Connection) -> list[bytes]:
+        return self._change(connection, _IS_HELD & _IS_SUPERSEDED, state=VoteState.WITHDRAWN)
 
     def _change(
         self, connection: sa.Connection, among: sa.ColumnElement[bool], **values: Any

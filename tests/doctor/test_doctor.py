@@ -46,6 +46,8 @@ def test_a_sound_chain_passes_every_check_and_is_left_as_it_was(trained_site):
         assert [postfix.send(message).code for message in (HAM, SPAM)] == [250, 250]
         wait_until(lambda: postfix.log().count("status=sent") == 2)
         site.run("retrain")
+        model = site.json("status")["model"]
+        wait_until(lambda: daemon.stamp(HAM).model == model)
         watched = (site.state, dovecot.maildir(ALICE) / ".Junk/cur", postfix.config)
         before = snapshot(*watched)
         done = site.run("doctor", "--json", "--postfix-config", postfix.config)
@@ -204,10 +206,10 @@ def test_doctor_agrees_with_a_chrooted_postfix_on_a_unix_socket(
     ("files", "expected"),
     [
         ({}, {"mailboxes": "failed"}),
-        ({"cur/1": HAM}, {"junk": "failed"}),
+        ({"cur/1": HAM}, {"junk": "warning"}),
         ({"cur/1": HAM, ".Courrier ind&AOk-sirable/cur/2": SPAM}, {}),
         ({".Junk/cur/1": b"CRYPTED\x03\x07" + bytes(99)}, {"mailboxes": "failed"}),
-        ({"mailboxes/INBOX/dbox-Mails/index": b""}, {"mailboxes": "failed", "junk": "failed"}),
+        ({"mailboxes/INBOX/dbox-Mails/index": b""}, {"mailboxes": "failed", "junk": "warning"}),
         ({".Junk/cur/1": FLAGGED}, {"filing": "warning"}),
         ({".Junk/cur/1": SPAM, "cur/2": FLAGGED}, {"filing": "failed"}),
         (

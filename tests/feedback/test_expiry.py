@@ -45,3 +45,12 @@ def test_held_votes_are_bounded_too(office):
     assert len(office.votes(states=["held"])) == 260
     office.retrain(days_later=101)
     assert office.votes(voter="ann") == []
+
+
+def test_a_flood_of_held_votes_displaces_nobody_elses(office):
+    office.configure(keep=KEEP)
+    for user, count, first in (("bob", 60, 1000), ("eve", 300, 2000)):
+        for message in samples.spam(count, first):
+            office.put(stamped(message, "ham"), ".Junk", "", user)
+        office.retrain()
+    assert [len(office.votes(voter=user, states=["held"])) for user in ("bob", "eve")] == [60, 200]

@@ -22,6 +22,18 @@ from nbmilter.feedback.folders import classify
         ("Archive/Sent", "ignored"),
         ("Projects/Spam", "ignored"),
         ("Public/Junk", "ignored"),
+        ("Junk-Mail", "junk"),
+        ("Bulk", "junk"),
+        ("[Gmail]/Spam", "junk"),
+        ("Junk 2026", "ignored"),
+        ("Junk-old", "ignored"),
+        ("Old Spam", "ignored"),
+        ("trash_2025", "ignored"),
+        ("Quarantine", "ignored"),
+        ("[Gmail]/All Mail", "ignored"),
+        ("Starred", "ignored"),
+        ("Cabin", "kept"),
+        ("Not Spam", "kept"),
     ],
 )
 def test_common_names(name, kind):

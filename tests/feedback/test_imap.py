@@ -111,3 +111,21 @@ def test_a_certificate_that_does_not_verify_is_refused(office, dovecot, user, ch
     [problem] = office.retrain().problems
     assert "the certificate is not trusted" in problem
     assert f"user=<{user}>" not in dovecot.log()
+
+
+def test_a_folder_that_cannot_be_selected_loses_nothing_else(office):
+    with Dovecot() as server:
+        user = next(_names)
+        office.configure(maildirs=[], imap=[server.imap_source(user)])
+        with server.imap(user) as client:
+            client.create_folder("Archive")
+            client.append("Archive", MAIL[0], ["\\Answered"])
+            client.append("Junk", MAIL[1])
+        closed = server.maildir(user) / ".Archive"
+        closed.chmod(0)
+        [problem] = office.retrain().problems
+        assert "Archive: the server refused" in problem
+        assert [office.label(message) for message in MAIL[:2]] == [None, "spam"]
+        closed.chmod(0o700)
+        office.retrain()
+        assert office.label(MAIL[0]) == "ham"

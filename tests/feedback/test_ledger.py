@@ -43,7 +43,6 @@ def play(office, paths, step):
         office.retrain(days_later=step[2])
         return
     with training(office.site.settings, step[0]) as trainer:
-        connection = trainer.ledger.connection
         match step:
             case "learn", number, label:
                 vote = Vote(ADMINISTRATOR, label, "learn", office.now)
@@ -51,9 +50,9 @@ def play(office, paths, step):
             case "forget", number:
                 trainer.forget([digest(MAIL[number])])
             case "forget user", user:
-                trainer.settle(Selection(user).withdraw(connection))
+                trainer.withdraw(Selection(user))
             case "release", user:
-                trainer.settle(Selection(user).release(connection, trainer.run))
+                trainer.release(Selection(user))
             case ("rollback",):
                 with contextlib.suppress(Error):
                     roll_back(trainer)

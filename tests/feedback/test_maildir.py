@@ -114,6 +114,12 @@ def test_what_cannot_be_read_is_reported_and_the_rest_is_learned(office):
     assert office.lessons() == (250, 251)
 
 
+def retrain_unprivileged(office):
+    unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    command = unprivileged * (os.geteuid() == 0) + office.site.command("retrain")
+    return subprocess.run(command, capture_output=True, text=True)
+
+
 def test_a_mailbox_that_may_not_be_entered_is_reported(office):
     for number, user in enumerate(("ann", "bob", "cat")):
         office.put(MAIL[number], "Maildir/.Junk", user=user)
@@ -121,9 +127,7 @@ def test_a_mailbox_that_may_not_be_entered_is_reported(office):
     closed = [office.root / "ann", office.root / "bob" / "Maildir" / ".Junk" / "cur"]
     for folder in closed:
         folder.chmod(0)
-    unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
-    command = unprivileged * (os.geteuid() == 0) + office.site.command("retrain")
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = retrain_unprivileged(office)
     for folder in closed:
         folder.chmod(0o700)
     assert (done.returncode, done.stderr.count("Permission denied")) == (2, 2)
@@ -136,3 +140,33 @@ def test_a_pattern_that_stops_above_the_mailboxes_is_a_mistake(office):
     office.put(MAIL[0], "bob/Maildir/.Junk", user="example.org")
     [problem] = office.retrain().problems
     assert "not a Maildir, though bob/Maildir in it is" in problem
+
+
+def test_an_unreadable_file_or_folder_loses_nothing_else_and_is_tried_again(office):
+    office.put(stamped(MAIL[0], "ham"), ".Spam")
+    office.retrain()
+    closed = [office.put(MAIL[1], ".Junk"), office.folder("ann", ".Spam")]
+    office.put(MAIL[2], ".Junk")
+    for path in closed:
+        path.chmod(0)
+    done = retrain_unprivileged(office)
+    for path in closed:
+        path.chmod(0o700)
+    assert "ann: .Spam: cannot read" in done.stderr and "ann: .Junk/cur: cannot" in done.stderr
+    assert [office.label(message) for message in MAIL[:3]] == ["spam", None, "spam"]
+    assert office.retrain().opened == 1
+    assert office.label(MAIL[1]) == "spam"
+
+
+def test_empty_and_huge_files_are_skipped_quietly(office):
+    office.put(b"", ".Junk")
+    os.truncate(office.put(MAIL[0], ".Junk"), 1 << 40)
+    summary = office.retrain()
+    assert (summary.problems, summary.skipped) == ([], {"empty": 1, "larger than 64 MB": 1})
+
+
+def test_a_pattern_that_matches_no_maildir_is_a_mistake(office, tmp_path):
+    (tmp_path / "homes" / "ann" / "Documents").mkdir(parents=True)
+    office.configure(maildirs=[f"{tmp_path}/homes/*"])
+    [problem] = office.retrain().problems
+    assert "matches no Maildir" in problem

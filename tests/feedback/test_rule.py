@@ -1,6 +1,7 @@
 """Each row of the table of lessons, from files on disk to the ledger."""
 
 import shutil
+from email.utils import formatdate
 
 import pytest
 
@@ -155,18 +156,19 @@ def fill(office, ham=120, spam=120, user="ann", first=0):
 
 
 def test_bootstrapping_takes_junk_and_only_the_kept_mail_that_can_be_trusted(new_office):
-    office, extra = new_office, [samples.message("tricky", number) for number in range(8)]
+    office, extra = new_office, [samples.message("tricky", number) for number in range(7)]
     fill(office)
     office.put(stamped(extra[0], "spam"), ".Junk", FILED)
     office.put(extra[1], "", "RS")
     office.put(extra[2], "", "", days_old=5)
-    office.put(extra[3], "", "S", days_old=1)
+    office.put(
+        f"Received: by mx; {formatdate(office.now)}\n".encode() + extra[3], "", "S", days_old=1
+    )
     office.put(b"X-Spam-Status: Yes, score=9\n" + extra[4], "", "S", days_old=5)
     office.put(stamped(extra[5], "spam"), "", "S", days_old=5)
     office.put(extra[6], "", "S" + DOLLAR_JUNK, days_old=5)
-    office.put(extra[7], "", "S", days_old=800)
     assert office.retrain().bootstrapping
-    assert [office.label(message) for message in extra] == ["spam", "ham", *[None] * 6]
+    assert [office.label(message) for message in extra] == ["spam", "ham", *[None] * 5]
     assert office.lessons() == (121, 121)
     assert not office.retrain().bootstrapping
 
@@ -248,3 +250,13 @@ def test_a_mailbox_that_is_missing_or_empty_unlearns_nothing(office):
     office.folder("bob", "")
     office.retrain()
     assert office.model().id == model
+
+
+def test_a_copy_of_flagged_mail_is_a_rescue_only_once_the_original_has_left_junk(office):
+    original = office.put(stamped(NEW, "spam"), ".Junk", FILED)
+    office.put(stamped(NEW, "spam"), ".Evidence", FILED)
+    office.retrain()
+    assert (office.retrain().opened, office.label(NEW)) == (0, None)
+    original.rename(f"{original}T")
+    office.retrain()
+    assert office.label(NEW) == "ham"

@@ -98,7 +98,7 @@ def test_harmful_lessons_are_refused_and_the_next_night_goes_on(real_office, uns
 
     office.put(stamped(unseen["ham"][1], "ham"), ".Junk", "", "eve")
     office.put(stamped(unseen["spam"][0], "ham"), ".Junk", "", "ann")
-    assert site.run("retrain").stderr == ""
+    assert "held new votes of eve" in site.run("retrain").stderr
     assert (office.label(unseen["ham"][1]), office.label(unseen["spam"][0])) == (None, "spam")
     assert not report.read(site.state).refused
 
@@ -161,7 +161,6 @@ def test_rollback_steps_back_exactly_and_the_next_run_leaves_it(office):
         assert office.site.json("rollback")["model"] == model
         office.retrain()
         assert office.model().id == model
-    assert "no earlier model" in office.site.run("rollback", exits=(2,)).stderr
     report_spam(office, 1, first=5000)
     office.retrain()
     assert models[0] in office.site.run("rollback", "--list").stdout
@@ -192,3 +191,36 @@ def test_a_dry_run_says_what_and_why_and_changes_nothing(office):
     assert spooled.exists()
     assert office.lessons() == (250, 250)
     assert office.site.json("retrain")["votes"] == {"ham": 1, "spam": 1}
+
+
+@pytest.mark.parametrize("ending", ["moving back", "waiting"])
+def test_a_refused_user_is_not_barred_for_ever(real_office, unseen, ending):
+    office = real_office
+    paths = [office.put(stamped(m, "ham"), ".Junk", "", "eve") for m in unseen["ham"][::8]]
+    assert office.retrain().refusals
+    for path in paths if ending == "moving back" else ():
+        office.move(path, "")
+    office.put(stamped(unseen["spam"][0], "ham"), ".Junk", "", "eve")
+    office.retrain(days_later=31 if ending == "waiting" else 1)
+    assert office.label(unseen["spam"][0]) == "spam"
+    assert bool(office.votes(states=["refused"])) == (ending == "waiting")
+
+
+def test_rollback_leaves_held_votes_and_fails_if_it_cannot_reach_the_run(office):
+    office.configure(daily_cap=2)
+    report_spam(office, 3, "bob", first=2000)
+    report_spam(office, 1)
+    office.retrain()
+    later = office.model().id
+    assert office.site.json("rollback")["withdrawn"] == 1
+    assert len(office.votes(states=["held"])) == 3
+    assert "lacks" in office.site.run("rollback", "--to", later, exits=(2,)).stdout
+
+
+def test_mistakes_on_the_command_line_are_named(office):
+    run = office.site.run
+    for command in ("release", "lessons"):
+        assert "has no user nosuch" in run(command, "--user", "nosuch", exits=(2,)).stderr
+    assert "ISO date" in run("lessons", "--since", "yesterday", exits=(2,)).stderr
+    assert "spam" in run("lessons", "--since", "2020-03-01T14:30+01:00").stdout
+    assert "in quotes" in run("retrain", "--maildir", "ann", "bob", exits=(2,)).stderr

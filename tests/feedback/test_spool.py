@@ -1,12 +1,15 @@
 """Dovecot's IMAPSieve hook, and `retrain` reading what it drops."""
 
 import os
+import pwd
 import stat
+from types import SimpleNamespace
 
 import pytest
 
 from tests import samples
 from tests.feedback.office import stamped
+from tests.servers.base import require_root
 from tests.servers.dovecot import Dovecot
 
 MAIL = [samples.message("tricky", number) for number in range(6)]
@@ -74,3 +77,34 @@ def test_bad_files_are_reported_and_cleared_away(office, tmp_path):
     assert len(office.retrain(spool_only=True).problems) == 3
     assert office.lessons() == (250, 250)
     assert [path.name for path in office.spool.iterdir()] == [".being-written"]
+
+
+def test_a_folder_or_a_huge_file_does_not_jam_the_spool(office):
+    (office.spool / "0.folder" / "inside").mkdir(parents=True)
+    os.truncate(office.report("junk", MAIL[0]), 1 << 40)
+    office.report("junk", MAIL[1])
+    problems = " ".join(office.retrain(spool_only=True).problems)
+    assert "cannot remove" in problems and "larger than 64 MB" in problems
+    assert [path.name for path in office.spool.iterdir()] == ["0.folder"]
+    assert office.lessons() == (250, 251)
+
+
+def test_one_login_cannot_vote_as_another_but_a_shared_account_can(office, monkeypatch):
+    require_root("test of owners")
+    shells = {4001: "/bin/bash", 4002: "/usr/sbin/nologin"}
+    monkeypatch.setattr(pwd, "getpwuid", lambda uid: SimpleNamespace(pw_shell=shells[uid]))
+    cases = [(4001, "nobody"), (4002, "nobody"), (4001, "bob@example.org")]
+    for message, (uid, user) in zip(MAIL, cases, strict=False):
+        os.chown(office.report("junk", message, user=user), uid, uid)
+    [problem] = office.retrain(spool_only=True).problems
+    assert "names nobody, but uid 4001 wrote it" in problem
+    assert [office.label(message) for message in MAIL[:3]] == [None, "spam", "spam"]
+
+
+def test_a_login_is_matched_to_the_only_mailbox_that_it_can_mean(office):
+    for user in ("bob@example.org", "cat@example.org", "cat@example.net"):
+        office.folder(user, "")
+    for login in ("ann@example.org", "bob", "cat", "bob@example.net"):
+        office.report("junk", MAIL[0], user=login)
+    voters = {ballot.vote.voter for ballot in office.retrain(spool_only=True).ballots}
+    assert voters == {"ann", "bob@example.org", "cat", "bob@example.net"}
