@@ -33,7 +33,8 @@ def explain(model: Model, message: Message) -> Explanation:
     shares = {"baseline": baseline} | {field.name.lower(): 0.0 for field in Field}
     fragments: defaultdict[tuple[str, str], list[Clue]] = defaultdict(list)
     for feature, share, count in zip(found.tolist(), points.tolist(), counts.tolist(), strict=True):
-        clue = Clue(share, Field(feature >> FIELD_SHIFT).name.lower(), spellings[feature], *count)
+        field = Field(feature >> FIELD_SHIFT).name.lower()
+        clue = Clue(share, field, spellings[feature].within, *count)
         shares[clue.field] += share
         fragments[clue.field, clue.text or "(none)"].append(clue)
     return Explanation(shares, sorted(_merged(*fragment) for fragment in fragments.items()))

@@ -10,6 +10,7 @@ No Python loop runs over tokens. At this size the cost is the number of numpy ca
 import re
 from enum import IntEnum
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,8 +68,13 @@ def extract(message: Message) -> Features:
     return found.compress(distinct)
 
 
-def spellings(message: Message) -> dict[int, str]:
-    """The text behind each of a message's features. For a 4-gram it is the word that it is in."""
+class Spelling(NamedTuple):
+    text: str
+    within: str  # the word that a 4-gram starts in, which is easier to read
+
+
+def spellings(message: Message) -> dict[int, Spelling]:
+    """The text behind each of a message's features."""
     texts = _texts(message)
     around = [
         piece.strip()
@@ -78,7 +84,10 @@ def spellings(message: Message) -> dict[int, str]:
     ]
     words = re.findall("[^\0]+", _letters(message.text).decode())
     words += [" ".join(pair) for pair in pairwise(words)]
-    return dict(zip(_hashes(texts, message.text).tolist(), around + words, strict=True))
+    joined = b"".join(texts)
+    grams = [joined[at : at + 4].decode(errors="replace") for at in range(len(joined))]
+    spelt = map(Spelling, grams + words, around + words)
+    return dict(zip(_hashes(texts, message.text).tolist(), spelt, strict=True))
 
 
 def _texts(message: Message) -> list[bytes]:
@@ -89,9 +98,11 @@ def _texts(message: Message) -> list[bytes]:
         found = [f"{n}:{headers[n][0][:_HEADER_CHARS]}" for n in names if n in headers]
         return "\n".join([line.rstrip(". ") for line in found])  # as Sendmail does to an address
 
+    # Without their dates. Junk holds newer mail than the inbox, so today would look like spam.
+    hops = [line.rpartition(";")[0] or line for line in headers.get("received", ())]
     kinds = [f"{part.kind} {part.filename}" for part in message.parts[:20]]
     texts = (
-        "\n".join(map(str.rstrip, headers.get("received", ())))[:_FIELD_CHARS],
+        "\n".join(hops)[:_FIELD_CHARS],
         SUBJECT_TAG.sub("", legible(message.header("subject"))[:_HEADER_CHARS]),
         lines(_ADDRESS_HEADERS),
         lines(_OTHER_HEADERS),

@@ -11,7 +11,7 @@ TEXT_CHARS = 3000  # of visible text, which is all that is scored
 SOURCE_CHARS = 256 * 1024  # of text and HTML that is searched for them
 ADDED_IF_MISSING = ("from", "message-id")
 _MOST_WORDS = 600
-_BESIDE_HTML_CHARS = 150  # room for a list's footer, and too little to drown the page
+_BESIDE_HTML_CHARS = 100  # room for a list's footer, and too little to drown the page
 
 # As other filters write their verdict there: ***SPAM***, [Possible Spam 7.1], {Junk?}
 SUBJECT_TAG = re.compile(r"[\[{(*]+ ?(?:\w+ )?(?:spam|junk)\b[^\]})*]{0,20}[\]})*]+ *", re.I)

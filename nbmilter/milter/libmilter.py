@@ -18,8 +18,9 @@ from nbmilter.milter.session import Session
 
 Context = Any  # pymilter has no types
 
-# libmilter cannot acknowledge at once, and a reply to DATA saves a wait of 40 ms for that.
-_STEPS = wire.WANTED_STEPS & ~sum(wire.STEPS[b"T"])
+# libmilter cannot acknowledge at once, and a reply to DATA saves a wait of 40 ms for that. Unless
+# it is told where the headers end, it never answers a message that has none.
+_STEPS = wire.WANTED_STEPS & ~sum(wire.STEPS[b"T"]) & ~wire.STEPS[b"N"][0]
 
 
 class Engine:
@@ -36,6 +37,7 @@ class Engine:
         milter.set_envfrom_callback(_mail)
         milter.set_envrcpt_callback(_recipient)
         milter.set_header_callback(_header)
+        milter.set_eoh_callback(lambda context: _state(context)[1][b"N"])
         milter.set_body_callback(_body)
         milter.set_eom_callback(self._end)
         milter.set_abort_callback(_abort)

@@ -1,6 +1,8 @@
 """What the daemon answers, on both engines."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -120,3 +122,14 @@ def test_no_limit_saves_a_forged_header_or_the_spam_behind_it(trained_site, engi
     assert answer.removed == ALL_FORGED
     assert answer.header("X-NBMilter").startswith("verdict=spam;")
     assert answer.header("X-NBMilter").endswith("limit=headers,size")
+
+
+def test_hostile_mail_gets_a_verdict_in_little_memory(trained_site, engine):
+    with Daemon(trained_site, engine=engine, workers=1) as daemon:
+        [worker] = daemon.workers()
+        for name, shape in hostile.SHAPES.items():
+            assert daemon.stamp(shape(b"hello")).verdict in ("ham", "spam"), name
+        for bare in (hostile.HEAD, b""):
+            assert daemon.stamp(bare).verdict in ("ham", "spam")
+        peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{worker.pid}/status").read_text())
+    assert int(peak[1]) < 200_000

@@ -70,10 +70,11 @@ class MailModel(base.Model):
 
         def describe(index: int) -> base.Feature:
             feature = int(hashes[index])
-            text = features.spellings(self._content.message(owners[first[index]]))[feature]
+            text, word = features.spellings(self._content.message(owners[first[index]]))[feature]
             field = features.Field(feature >> features.FIELD_SHIFT).name.lower()
             ham, spam = self._counts.of(hashes[index : index + 1])[0].tolist()
-            return base.Feature(f"{field}: “{text}”", evidence[index], ham, spam)
+            name = f"{field}: “{text}”" + (f" as in “{word}”" if word != text else "")
+            return base.Feature(name, evidence[index], ham, spam)
 
         return base.extremes(evidence, describe)
 
