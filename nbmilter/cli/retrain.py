@@ -138,7 +138,8 @@ def _warn(summary: "Summary", settings: Settings) -> None:
     for user in summary.over_cap:
         complain(
             f"{user} went over retrain.daily_cap ({settings.retrain.daily_cap}), so their votes "
-            f"of today are held. To learn them: nbmilter release --user {shlex.quote(user)}"
+            f"of today are held. To learn them: nbmilter release --user {shlex.quote(user)}. "
+            "If this is old mail that was never read before: nbmilter retrain --bootstrap"
         )
     for user in summary.barred:
         complain(

@@ -73,7 +73,7 @@ def _survey(
         elif min(held.values()) < settings.minimum_lessons.tag:
             mode = Mode.UNTRAINED
         else:
-            mode = Mode.FIRST if mailboxes and not memories.exist(connection) else Mode.NIGHTLY
+            mode = Mode.NIGHTLY
         cutoff = 0 if mode.bootstraps else expiry.cutoff(settings, now)
         horizons = {
             Folder.JUNK: max(cutoff, ageing.horizon(connection, Label.SPAM)),
@@ -91,27 +91,15 @@ def _survey(
                 sample.offer(mailbox, survey.visit(mailbox))
             except Error as error:
                 summary.problems.append(f"{mailbox.address}: {error}")
-        likely = _likely_lessons(ballots, settings.retrain.daily_cap)
         if mode.bootstraps:
-            _bootstrap(sample, mode, held, likely, settings)
+            minimum, start = settings.minimum_lessons, held if mode is Mode.UNTRAINED else Counter()
+            most = min(settings.retrain.bootstrap_lessons, settings.retrain.keep.at_most)
+            sample.bootstrap(start, needed=minimum.tag, least=minimum.full, most=most)
         else:
+            likely = _likely_lessons(ballots, settings.retrain.daily_cap)
             sample.top_up(expiry.ham_shortfall(fresh + likely, settings))
         summary.problems += sources.unreadable_folders(mailboxes)
         yield survey
-
-
-def _bootstrap(
-    sample: Sample, mode: Mode, held: dict[Label, int], likely: Counter[Label], settings: Settings
-) -> None:
-    most = min(settings.retrain.bootstrap_lessons, settings.retrain.keep.at_most)
-    if mode is Mode.FIRST:
-        # The sample comes on top of what `learn` taught, and may tilt the balance only a little.
-        paired = min(held.values())
-        surplus = {label: held[label] - paired + likely[label] for label in Label}
-        sample.bootstrap(surplus, needed=0, least=round(paired * (1 - expiry.BALANCE)), most=most)
-    else:
-        minimum, start = settings.minimum_lessons, held if mode is Mode.UNTRAINED else Counter()
-        sample.bootstrap(start, needed=minimum.tag, least=minimum.full, most=most)
 
 
 def _follow_spool(survey: Survey, spool: Spool, users: set[str], settings: Settings) -> None:

@@ -29,7 +29,6 @@ MAX_CANDIDATES = 100_000  # in each pool, which bounds the memory
 class _Pool(Enum):
     JUNK = auto()
     KEPT = auto()
-    RECENT = auto()  # too new by the file's time, which copying a mailbox resets
     UNSORTED = auto()  # from a user who may never look at Junk
 
 
@@ -76,7 +75,6 @@ class Sample:
         ham = held[Label.HAM]
         wanted = min(max(held[Label.SPAM] + len(self._distinct_spam), least), most)
         ham += self._take(_Pool.KEPT, wanted - ham)
-        ham += self._take(_Pool.RECENT, wanted - ham)
         if ham < needed:
             ham += self._take(_Pool.UNSORTED, wanted - ham)
         self._take(_Pool.JUNK, min(max(ham, least), most) - held[Label.SPAM])
@@ -86,15 +84,17 @@ class Sample:
     ) -> None:
         """`others_junk` is Junk that our rule did not file, so that a person may have."""
         pools = defaultdict(list)
+        # Copying a mailbox resets its files' times, and then only the messages tell their age.
+        is_copy = all(entry.arrived > self._settled for entry in entries)
         for entry in entries:
             if entry.marks.answered:
                 pools[_Pool.KEPT].append(entry)
             elif not entry.marks.read:
                 self._passed_over["unread"] += 1
-            elif memory.sorts_junk:
-                pools[_Pool.KEPT if entry.arrived <= self._settled else _Pool.RECENT].append(entry)
-            elif others_junk:
-                pools[_Pool.UNSORTED].append(entry)
+            elif entry.arrived > self._settled and not is_copy:
+                self._passed_over["under three days old"] += 1
+            elif memory.sorts_junk or others_junk:
+                pools[_Pool.KEPT if memory.sorts_junk else _Pool.UNSORTED].append(entry)
             else:
                 self._passed_over["in a mailbox that does not use Junk"] += 1
         for pool, chosen in pools.items():
@@ -174,7 +174,7 @@ class Sample:
             return True
         is_held = earlier.state is VoteState.HELD and not ballots.was_refused(user)
         is_waiting = is_held or ballots.is_pending(user, digest)
-        return self._mode.trusts_moves and earlier.label is label and is_waiting
+        return self._mode.bootstraps and earlier.label is label and is_waiting
 
     def _counts_again(self, user: str, digest: bytes, label: Label) -> bool:
         """Starting afresh, what has been learned already is part of the sample."""

@@ -138,6 +138,4 @@ class Survey:
 
     def _is_left_to_the_sample(self, why: Reason) -> bool:
         """While bootstrapping there may be years of these, so the sample chooses among them."""
-        if why is Reason.REPORTED:
-            return self.mode.trusts_moves
-        return self.mode.bootstraps and why in (Reason.JUNKED, Reason.ANSWERED)
+        return self.mode.bootstraps and why in (Reason.REPORTED, Reason.JUNKED, Reason.ANSWERED)

@@ -9,10 +9,6 @@ from nbmilter.store.ledger import batches
 from nbmilter.store.schema import mailboxes
 
 
-def exist(connection: sa.Connection) -> bool:
-    return connection.scalar(sa.select(mailboxes.c.at).limit(1)) is not None
-
-
 def load(connection: sa.Connection, addresses: Collection[str]) -> dict[str, bytes]:
     query = sa.select(mailboxes.c.address, mailboxes.c.memory)
     return {

@@ -6,12 +6,6 @@ from tests.feedback.office import Office
 @pytest.fixture
 def office(trained_site):
     """Mailboxes at a site whose model is trained, with 250 lessons of each label."""
-    return Office(trained_site).past_its_first_run()
-
-
-@pytest.fixture
-def taught_office(trained_site):
-    """The same before `retrain` has ever run."""
     return Office(trained_site)
 
 

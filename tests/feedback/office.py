@@ -5,13 +5,12 @@ import os
 import time
 
 from nbmilter.feedback.mailbox import FILED_KEYWORD
-from nbmilter.feedback.memory import Memory
 from nbmilter.feedback.run import retrain
 from nbmilter.labels import Verdict
 from nbmilter.mail.stamp import HEADER, Stamp
 from nbmilter.sources import gather
 from nbmilter.specimen import of_mail
-from nbmilter.store import database, memories, model_file
+from nbmilter.store import database, model_file
 from nbmilter.store.ledger import Ledger
 from nbmilter.store.selection import Selection
 
@@ -42,11 +41,6 @@ class Office:
         self.spool.mkdir()
         self.configure(maildirs=[f"{self.root}/*"], spool=str(self.spool), **retrain_settings)
         self.folder("ann", "")
-
-    def past_its_first_run(self):
-        with database.writing(self.site.settings) as connection:
-            memories.save(connection, {"/elsewhere": Memory().pack()}, self.now + 9999 * DAY)
-        return self
 
     def configure(self, **retrain_settings):
         self.site.configure(retrain=self.site.values.get("retrain", {}) | retrain_settings)

@@ -14,32 +14,6 @@ def received(message, at):
     return f"Received: by mx.example.org; {formatdate(at)}\n".encode() + message
 
 
-def test_the_first_run_after_learn_bootstraps_and_learns_corrections_too(taught_office):
-    office = taught_office
-    fill(office, ham=200, spam=120, first=1000)
-    office.put(stamped(NEW, "ham"), "", "S", days_old=4)
-    office.put(stamped(NEW, "ham"), ".Junk", "", "bob")
-    summary = office.retrain()
-    assert (summary.bootstrapping, summary.over_cap) == (True, [])
-    assert office.lessons() == (370, 371)
-    assert office.label(NEW) == "spam"
-    assert not office.retrain().bootstrapping
-
-
-def test_the_first_run_after_learn_keeps_the_balance_without_ham(taught_office):
-    fill(taught_office, ham=0, spam=200, first=1000)
-    taught_office.retrain()
-    assert taught_office.lessons() == (250, 275)
-
-
-def test_the_first_run_after_learn_still_caps_stamped_mail(taught_office):
-    fill(taught_office, ham=300, spam=30, first=1000)
-    for message in samples.ham(200, first=2000):
-        taught_office.put(stamped(message, "ham"), ".Junk", "", "eve")
-    assert taught_office.retrain().over_cap == ["eve"]
-    assert taught_office.lessons() == (280, 280)
-
-
 def test_asking_to_bootstrap_replaces_votes_that_the_cap_held(office):
     fill(office, first=1000)
     assert office.retrain().over_cap == ["ann"]

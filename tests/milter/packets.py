@@ -16,6 +16,7 @@ STEPS = [
     packet(b"R", b"<b@example.org>\0"),
     packet(b"L", b"From\0a@example.net\0"),
     packet(b"L", b"x-nbmilter\0forged\0"),
+    packet(b"N"),
     packet(b"B", b"hello\r\n"),
     packet(b"E"),
 ]

@@ -35,7 +35,7 @@ def test_a_message_whole_and_byte_by_byte():
 
 def test_a_server_that_cannot_do_without_replies_gets_them():
     answer, _ = talk(offer(steps=0), *STEPS[1:])
-    assert answer.count(packet(b"c")) == len([step for step in STEPS if step[4:5] in b"CMRLBE"])
+    assert answer.count(packet(b"c")) == len([step for step in STEPS if step[4:5] in b"CMRLNBE"])
 
 
 def test_a_failure_is_marked_and_delivered(monkeypatch):

@@ -52,7 +52,7 @@ def test_a_daemon_needs_only_read_access_and_checks_what_it_fetches(postgresql, 
     with psycopg.connect(url) as admin:
         admin.execute("CREATE ROLE reader LOGIN")
         admin.execute("GRANT SELECT ON models, alembic_version, written_by TO reader")
-        admin.execute("UPDATE models SET content = overlay(content placing 'x' from 9000)")
+        admin.execute("UPDATE models SET content = overlay(content placing sha512('') from 9000)")
     with Daemon(mx) as daemon:
         wait_until(lambda: "is damaged" in daemon.log())
         assert daemon.stamp(SPAM).verdict == "untrained"
