@@ -5,7 +5,7 @@ import re
 from nbmilter.mail.message import Message
 
 # The sender chooses what goes in these, and could spell a result there.
-_QUOTED_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*+"?|\((?:\\.|[^)\\])*+\)?')
+_QUOTED_OR_COMMENT = re.compile(r'"(?>(?:\\.|[^"\\])*)"?|\((?>(?:\\.|[^)\\])*)\)?')
 _PASS = re.compile(
     r"\s*(?:dmarc\s*=\s*pass\b.*\sheader\.from|dkim\s*=\s*pass\b.*\sheader\.[di]"
     r"|spf\s*=\s*pass\b.*\ssmtp\.mailfrom)=(?:\S*@)?([\w.-]+)"

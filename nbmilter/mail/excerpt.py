@@ -17,8 +17,9 @@ _ATTACHMENT = re.compile(
     rb"(?=(?:\n.+)*?\ncontent-type:\s*(?:application|audio|image|video)/)(?:\n.+)+\n\n",
     re.IGNORECASE,
 )
+# Atomic groups, here and elsewhere: before Python 3.11.5, a possessive group can match wrongly.
 _HOLLOW_PART = re.compile(
-    rb"\n--.*+(?:\n(?i:content-.*|mime-.*|[ \t]+boundary.*|)(?=\n))*+(?=\n--)"
+    rb"\n--.*+(?>(?:\n(?i:content-.*|mime-.*|[ \t]+boundary.*|)(?=\n))*)(?=\n--)"
 )
 
 

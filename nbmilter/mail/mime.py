@@ -27,7 +27,7 @@ _BASE64_DIGITS = (string.ascii_letters + string.digits + "+/=").encode()
 _BASE64_NOISE = bytes(range(256)).translate(None, _BASE64_DIGITS)
 
 _CHARSET = re.compile(r"charset\s*+=\s*+[\"']?([\w:.-]{1,40})", re.IGNORECASE)
-_FOLDED = rb".*+(?:\n[ \t].*+)*+"
+_FOLDED = rb".*+(?>(?:\n[ \t].*+)*)"
 _HEADER = re.compile(rb"^[!-9;-~]++:" + _FOLDED, re.MULTILINE)
 _CONTENT_HEADER = re.compile(rb"\n(?i:content-t)[!-9;-~]++:" + _FOLDED)
 _CONTAINER = re.compile(rb"\n(?i:content-type:\s*+(?:multipart|message)/)%s\n*(?=\n)" % _FOLDED)

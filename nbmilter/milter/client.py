@@ -14,7 +14,7 @@ from nbmilter.milter.wire import LENGTH, packet, strings
 OUTSIDE = "192.0.2.1"  # kept for documentation, so that no site trusts it
 
 _OFFER = wire.OPTIONS.pack(wire.VERSION, 0x1FF, 0xFFFFF)
-_HEADER = re.compile(rb"([!-9;-~]+)[ \t]*: ?(.*(?:\n[ \t].*)*+)\n?")
+_HEADER = re.compile(rb"([!-9;-~]+)[ \t]*: ?(.*(?>(?:\n[ \t].*)*))\n?")
 _REFUSALS = {b"r": "550 5.7.1 rejected", b"t": "451 4.7.1 try again later", b"d": "discarded"}
 
 
