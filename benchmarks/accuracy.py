@@ -12,7 +12,7 @@ from benchmarks.peers import Bogofilter
 from nbmilter.evaluation.measures import measure
 from nbmilter.scanner import Scanner
 from nbmilter.store import model_file
-from tests import tricks
+from tests import public_data, tricks
 from tests.command import Site
 
 SKIPPED = 1000
@@ -25,10 +25,8 @@ HEADING = (
 def main():
     with tempfile.TemporaryDirectory() as folder:
         site, index = Site(folder), mail.unpack_corpus(folder)
-        lines = [line.split() for line in index.read_text().splitlines()]
-        arrival = [(label, index.parent / name) for label, name in lines]
         print(HEADING)
-        for order, corpus in _orders(arrival).items():
+        for order, corpus in _orders(public_data.read_index(index)).items():
             for noise in (0, 0.03):
                 _compare(site, order, corpus, noise)
         _print_young(folder, mail.read_corpus(index))

@@ -1,28 +1,23 @@
 """The mail that is measured on: the public corpus, and made-up mail of today's size."""
 
 import random
-import tarfile
 from email.message import EmailMessage
-from pathlib import Path
 
-from tests.conftest import DATA
+from tests import public_data
 
 TAUGHT = 4000
 
 
 def unpack_corpus(folder):
     """The index file of the public corpus."""
-    with tarfile.open(DATA / "spamassassin.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(folder)
-    return Path(folder, "spamassassin", "index")
+    return public_data.unpack("spamassassin", folder) / "index"
 
 
 def read_corpus(index):
     """(label, message) in order of arrival, without any mbox line."""
     corpus = []
-    for label, name in map(str.split, index.read_text().splitlines()):
-        message = (index.parent / name).read_bytes()
+    for label, path in public_data.read_index(index):
+        message = path.read_bytes()
         corpus.append((label, message.partition(b"\n")[2] if message[:5] == b"From " else message))
     return corpus
 

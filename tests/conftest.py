@@ -3,17 +3,15 @@
 import fcntl
 import os
 import shutil
-import tarfile
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests import public_data
 from tests.command import Site
+from tests.public_data import DATA
 from tests.servers.postgresql import PostgreSQL
-
-DATA = Path(os.environ.get("NBMILTER_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("long", max_examples=20_000, deadline=None, database=None)
@@ -61,9 +59,7 @@ def unpacked(shared, once):
     def unpack(name):
         with once(f"unpacked-{name}") as (folder, is_new):
             if is_new:
-                with tarfile.open(shared / f"{name}.tar.xz") as archive:
-                    archive.extraction_filter = getattr(tarfile, "data_filter", None)
-                    archive.extractall(folder)
+                public_data.unpack(name, folder)
         return folder / name
 
     return unpack
@@ -77,8 +73,7 @@ def corpus_index(unpacked):
 @pytest.fixture(scope="session")
 def corpus(corpus_index):
     """The public corpus as (label, path), in order of arrival."""
-    lines = map(str.split, corpus_index.read_text().splitlines())
-    return [(label, corpus_index.parent / path) for label, path in lines]
+    return public_data.read_index(corpus_index)
 
 
 @pytest.fixture(scope="session")
