@@ -11,9 +11,9 @@ from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from nbmilter import sources
-from nbmilter.errors import Error
+from nbmilter.errors import Error, UnreadableError
 from nbmilter.pool import parallel
-from nbmilter.sources import Mail, UnreadableError
+from nbmilter.sources import Mail
 from nbmilter.sources.paths import STDIN, files, holds_one_message
 
 Result = TypeVar("Result")

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nbmilter import features
+from nbmilter.errors import UnreadableError
 from nbmilter.mail import identity
 from nbmilter.mail.message import Message, parse
-from nbmilter.sources import Mail, UnreadableError
+from nbmilter.sources import Mail
 
 _SIGNS_OF_MAIL = ("from", "subject", "received", "to", "date", "message-id", "content-type")
 

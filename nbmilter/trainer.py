@@ -126,8 +126,8 @@ class Trainer:
     def _settle(
         self, specimens: Collection[Specimen], votes: Mapping[bytes, list[Vote]]
     ) -> Counter[Outcome]:
-        before = self.ledger.lessons([specimen.digest for specimen in specimens])
-        weights = self.ledger.former_weights([specimen.digest for specimen in specimens])
+        digests = [specimen.digest for specimen in specimens]
+        before, weights = self.ledger.lessons(digests), self.ledger.former_weights(digests)
         dropped: list[bytes] = []
         taught: dict[bytes, Lesson] = {}
         outcomes: Counter[Outcome] = Counter()

@@ -5,7 +5,7 @@ import click
 from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_settings
 from nbmilter.cli._terminal import print_json, print_table
 from nbmilter.config.settings import Settings
-from nbmilter.errors import Error
+from nbmilter.errors import Error, UnreadableError
 
 
 @examples("nbmilter explain message.eml", "nbmilter explain --json --top 25 - < message.eml")
@@ -26,7 +26,7 @@ def command(settings: Settings, path: str, top: int, as_json: bool) -> None:
 
     try:
         mail, *others = islice(sources.read(path), 2)
-    except sources.UnreadableError as reason:
+    except UnreadableError as reason:
         raise Error(f"{path}: {reason}") from None
     if others:
         raise Error(f"{path} holds several messages, and `explain` takes one")

@@ -8,7 +8,7 @@ import numpy as np
 
 from nbmilter import batch, pool, sources, specimen
 from nbmilter.batch import Skipped
-from nbmilter.errors import Error
+from nbmilter.errors import Error, UnreadableError
 from nbmilter.evaluation.corpus import Corpus, Letter, Mailbag
 from nbmilter.evaluation.rows import SPAM_OR_NOT, is_label, keyword, read_text
 from nbmilter.mail.excerpt import Raw
@@ -67,7 +67,7 @@ def _read_one(path: str) -> Letter | Skipped:
     try:
         with Path(path).open("rb") as file:
             return batch.attempt(_letter, next(sources.read_file(file, path)))
-    except sources.UnreadableError as reason:
+    except UnreadableError as reason:
         return Skipped(path, str(reason))
 
 

@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from io import BufferedReader
 from pathlib import Path
 
+from nbmilter.errors import UnreadableError
 from nbmilter.feedback.mailbox import MAX_MESSAGE_BYTES
-from nbmilter.sources import Mail, UnreadableError, read_file
+from nbmilter.sources import Mail, read_file
 
 TOO_LARGE = f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from nbmilter.batch import Skipped
 from nbmilter.config.retrain import Folders
-from nbmilter.errors import Error
+from nbmilter.errors import Error, UnreadableError
 from nbmilter.feedback.files import open_folder, open_regular, read_message
 from nbmilter.feedback.folders import Folder, classify
 from nbmilter.feedback.mailbox import Entry, Marks, entry_key
-from nbmilter.sources import Mail, UnreadableError
+from nbmilter.sources import Mail
 
 MAX_DEPTH = 30  # of nested folders
 KEYWORDS_BYTES = 64 * 1024

@@ -16,10 +16,11 @@ from typing import NamedTuple
 
 from nbmilter.batch import Skipped
 from nbmilter.config.retrain import Folders
+from nbmilter.errors import UnreadableError
 from nbmilter.feedback.files import open_regular, read_message
 from nbmilter.feedback.folders import Folder, classify
 from nbmilter.feedback.mailbox import Marks
-from nbmilter.sources import Mail, UnreadableError
+from nbmilter.sources import Mail
 
 LINE_BYTES = 1000
 ABANDONED_SECONDS = 3600  # after which a half-written file is removed

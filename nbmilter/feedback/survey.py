@@ -6,6 +6,7 @@ It changes nothing: the ballots and the memories wait here for the run to record
 from collections.abc import Iterator, Mapping, Sequence
 
 from nbmilter.batch import Skipped, attempt
+from nbmilter.errors import UnreadableError
 from nbmilter.feedback import rule
 from nbmilter.feedback.ballots import Ballots
 from nbmilter.feedback.files import TOO_LARGE
@@ -16,7 +17,6 @@ from nbmilter.feedback.mode import Mode
 from nbmilter.feedback.opened import Opened
 from nbmilter.feedback.spool import Move
 from nbmilter.feedback.summary import Summary
-from nbmilter.sources import UnreadableError
 from nbmilter.votes import Reason
 
 _NOT_WORTH_REPORTING = ("empty", TOO_LARGE)

@@ -38,7 +38,10 @@ class Engine:
             self.service.meters.connections.set(len(self.connections))
         server.close()
         deadline = time.monotonic() + DRAIN_SECONDS
-        while await asyncio.sleep(0.05, self.connections) and time.monotonic() < deadline:
+        while time.monotonic() < deadline:
+            await asyncio.sleep(0.05)  # first, so that a connection just accepted is counted
+            if not self.connections:
+                return
             for connection in list(self.connections):
                 if not connection.talk.in_message and connection.silence > _LULL_SECONDS:
                     connection.transport.close()

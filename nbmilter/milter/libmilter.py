@@ -64,7 +64,7 @@ class Engine:
         return int(milter.CONTINUE)
 
     def _end(self, context: Context) -> int:
-        outcome = context.getpriv()[0].end(_macro(context, "i"))
+        outcome = _state(context)[0].end(_macro(context, "i"))
         ruling = outcome.ruling
         self._service.record(outcome)
         for name, index in outcome.removals:

@@ -33,11 +33,13 @@ class Outcome(NamedTuple):
 
 
 class Session:
+    _in_body: bool
+
     def __init__(self, rules: Callable[[], Rules]) -> None:
         """`rules` gives those in force, which can change between any two events."""
         self._rules = rules
         self._client: IP | None = None
-        self._is_local = self._in_body = False
+        self._is_local = False
         self.abort()
 
     def connect(self, address: str, port: int, *, is_unix: bool = False) -> None:

@@ -15,8 +15,6 @@ from nbmilter.sources import mbox
 from nbmilter.sources.paths import STDIN, holds_one_message
 from nbmilter.sources.unpacking import chunks_of
 
-__all__ = ["Mail", "UnreadableError", "gather", "read", "read_file"]
-
 
 class Mail(NamedTuple):
     source: str  # the path, and for a later message of an mbox `path:N`
