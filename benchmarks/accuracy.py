@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks import mail
 from benchmarks.peers import Bogofilter
 from nbmilter.evaluation.measures import measure
-from nbmilter.scanner import Scanner
+from nbmilter.filter.scanner import Scanner
 from nbmilter.store import model_file
 from tests import public_data, tricks
 from tests.command import Site

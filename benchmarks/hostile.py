@@ -4,9 +4,9 @@ import time
 from functools import partial
 
 from benchmarks.table import Row, side_by_side
-from nbmilter import sources
+from nbmilter.filter.scanner import Scanner
 from nbmilter.mail.message import parse
-from nbmilter.scanner import Scanner
+from nbmilter.mailboxes import reading
 from nbmilter.store import model_file
 from tests import hostile
 
@@ -15,7 +15,7 @@ def measure(corpus, settings):
     scanner = Scanner(settings, model_file.load(settings.state))
 
     def cost(messages):
-        raws = [sources.gather([message], "").raw for message in messages]
+        raws = [reading.gather([message], "").raw for message in messages]
         return side_by_side(partial(_milliseconds, scanner, raws))[0]
 
     worst, name = max((cost([shape(b"some text")]), name) for name, shape in hostile.SHAPES.items())

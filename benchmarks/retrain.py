@@ -11,8 +11,8 @@ from statistics import mean
 from benchmarks import mail
 from benchmarks.table import HEADING, Row, side_by_side
 from tests.command import Site
-from tests.feedback import replay
-from tests.feedback.office import Office
+from tests.learning import replay
+from tests.learning.office import Office
 
 SHUFFLES = 8
 

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+ADMINISTRATOR = "(administrator)"  # as a voter. No mailbox has this name.
+
 
 class Label(StrEnum):
     HAM = "ham"

@@ -3,7 +3,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from nbmilter.policy import Envelope, Policy
+from nbmilter.filter.policy import Envelope, Policy
 from tests.mail.reading import read
 
 OWN = b"Authentication-Results: mx.example.org; "

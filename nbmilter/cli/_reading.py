@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from nbmilter import batch, specimen
+from nbmilter.classifier import example
 from nbmilter.cli._terminal import complain, progress
+from nbmilter.mailboxes import batch
 
 _NAMED = 20  # skipped files that are named, before the counts have to do
 
 
-def specimens(paths: Sequence[str], skipped: Counter[str]) -> Iterator[specimen.Specimen]:
+def examples(paths: Sequence[str], skipped: Counter[str]) -> Iterator[example.Example]:
     found = None
-    for found in progress(batch.each_message(paths, specimen.of_mail), "Reading"):
+    for found in progress(batch.each_message(paths, example.of_mail), "Reading"):
         if isinstance(found, batch.Skipped):
             skipped[found.reason] += 1
             if skipped.total() <= _NAMED:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from nbmilter.labels import Label
-from nbmilter.printable import plain
+from nbmilter.mail.printable import plain
 
 Item = TypeVar("Item")
 

@@ -13,10 +13,10 @@ from nbmilter.config.values import Address
 from nbmilter.errors import Error
 from nbmilter.labels import Verdict
 from nbmilter.mail import stamp
-from nbmilter.printable import plain
+from nbmilter.mail.printable import plain
 
 if TYPE_CHECKING:
-    from nbmilter.sources import Mail
+    from nbmilter.mail.stored import Mail
 
 
 class _Finding(NamedTuple):
@@ -39,7 +39,7 @@ def command(settings: Settings, paths: list[str], via: Address | None, as_json: 
     A PATH is as for `learn`. The exit status is 1 for a single message that is spam, 2 or more
     for any error, and otherwise 0.
     """
-    from nbmilter import batch
+    from nbmilter.mailboxes import batch
 
     judge = _by_daemon(via, as_json) if via else _by_model(settings, as_json)
     verdicts: Counter[Verdict] = Counter()
@@ -58,8 +58,8 @@ def command(settings: Settings, paths: list[str], via: Address | None, as_json: 
 
 
 def _by_model(settings: Settings, as_json: bool) -> Callable[["Mail"], _Finding]:
+    from nbmilter.filter.scanner import Scanner
     from nbmilter.mail.message import parse
-    from nbmilter.scanner import Scanner
     from nbmilter.store import model_file
 
     scanner = Scanner(settings, model_file.load(settings.state))

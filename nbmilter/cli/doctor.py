@@ -5,7 +5,7 @@ import click
 from nbmilter.cli import FAILED
 from nbmilter.cli._options import config_option, examples, json_option
 from nbmilter.cli._terminal import print_json
-from nbmilter.printable import plain
+from nbmilter.mail.printable import plain
 
 
 @examples("nbmilter doctor", "nbmilter doctor --json --postfix-config /etc/postfix-in")

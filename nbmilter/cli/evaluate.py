@@ -9,7 +9,7 @@ from nbmilter.config.settings import Settings
 from nbmilter.evaluation.models import names
 
 if TYPE_CHECKING:
-    from nbmilter.batch import Skipped
+    from nbmilter.mailboxes.batch import Skipped
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -62,15 +62,15 @@ def command(
     if report:
         with needs_extra("the report"):
             from nbmilter.evaluation.report import page
-    experiment, outcomes = request.run(settings.thresholds, _complain)
-    print((summary.as_json if as_json else summary.as_text)(experiment, outcomes))
-    first = next(outcome for outcome in outcomes if isinstance(outcome, Trial))
+    experiment, results = request.run(settings.thresholds, _complain)
+    print((summary.as_json if as_json else summary.as_text)(experiment, results))
+    first = next(result for result in results if isinstance(result, Trial))
     if scores:
         scores.write_text(summary.as_score_lines(first.scored))
     if report:
         report.touch()
         report.chmod(0o600)  # it quotes mail
-        report.write_text(page.render(experiment, first, outcomes), encoding="utf-8")
+        report.write_text(page.render(experiment, first, results), encoding="utf-8")
 
 
 def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:

@@ -18,14 +18,14 @@ def command(settings: Settings, path: str, top: int, as_json: bool) -> None:
 
     The shares add up to the score. The counts of a clue are in lessons of full weight.
     """
-    from nbmilter import sources
-    from nbmilter.explanation import Explanation, explain
+    from nbmilter.classifier.explanation import Explanation, explain
+    from nbmilter.filter.scanner import Scanner
     from nbmilter.mail.message import parse
-    from nbmilter.scanner import Scanner
+    from nbmilter.mailboxes import reading
     from nbmilter.store import model_file
 
     try:
-        mail, *others = islice(sources.read(path), 2)
+        mail, *others = islice(reading.read(path), 2)
     except UnreadableError as reason:
         raise Error(f"{path}: {reason}") from None
     if others:
@@ -33,8 +33,8 @@ def command(settings: Settings, path: str, top: int, as_json: bool) -> None:
     scanner = Scanner(settings, model_file.load(settings.state))
     message = parse(mail.raw).as_the_daemon_saw_it()
     judged = scanner.judge(message)
-    if judged.rule or not scanner.is_trained:
-        shares, clues = Explanation({judged.rule or judged.verdict: judged.score}, [])
+    if judged.override or not scanner.is_trained:
+        shares, clues = Explanation({judged.override or judged.verdict: judged.score}, [])
     else:
         shares, clues = explain(scanner.model, message)
     towards = {

@@ -6,7 +6,7 @@ from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_setting
 from nbmilter.cli._terminal import print_counts
 from nbmilter.cli._voters import require_known, since_option, user_option
 from nbmilter.config.settings import Settings
-from nbmilter.votes import AWAITING_RELEASE, VoteState
+from nbmilter.store.votes import AWAITING_RELEASE, VoteState
 
 
 @examples(
@@ -38,12 +38,12 @@ def command(
 
 
 def _forget_mail(settings: Settings, paths: list[str], as_json: bool) -> None:
-    from nbmilter.cli._reading import specimens
-    from nbmilter.trainer import Outcome
-    from nbmilter.training import training
+    from nbmilter.cli._reading import examples
+    from nbmilter.learning.trainer import Outcome
+    from nbmilter.learning.training import training
 
     skipped: Counter[str] = Counter()
-    digests = [specimen.digest for specimen in specimens(paths, skipped)]
+    digests = [example.digest for example in examples(paths, skipped)]
     with training(settings, "forget") as trainer:
         outcomes = trainer.forget(digests)
     shown = (Outcome.FORGOTTEN, Outcome.UNKNOWN)
@@ -51,9 +51,9 @@ def _forget_mail(settings: Settings, paths: list[str], as_json: bool) -> None:
 
 
 def _forget_user(settings: Settings, user: str, since: int, held: bool, as_json: bool) -> None:
+    from nbmilter.learning.trainer import Outcome
+    from nbmilter.learning.training import training
     from nbmilter.store.selection import Selection
-    from nbmilter.trainer import Outcome
-    from nbmilter.training import training
 
     states = AWAITING_RELEASE if held else tuple(VoteState)
     with training(settings, "forget") as trainer:

@@ -8,9 +8,9 @@ from nbmilter.cli import FAILED
 from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_settings
 from nbmilter.cli._terminal import print_counts, progress
 from nbmilter.config.settings import Settings
-from nbmilter.labels import Label
+from nbmilter.labels import ADMINISTRATOR, Label
 from nbmilter.store import state
-from nbmilter.votes import ADMINISTRATOR, Vote
+from nbmilter.store.votes import Vote
 
 
 @examples(
@@ -28,10 +28,10 @@ def command(settings: Settings, ham: list[str], spam: list[str], as_json: bool) 
     A PATH is a message, an mbox (also compressed), a Maildir, a folder of messages, or - for
     standard input. Learning a message again changes nothing, and the other label moves it.
     """
-    from nbmilter.cli._reading import specimens
-    from nbmilter.pile import Pile
-    from nbmilter.trainer import Outcome
-    from nbmilter.training import training
+    from nbmilter.cli._reading import examples
+    from nbmilter.learning.pile import Pile
+    from nbmilter.learning.trainer import Outcome
+    from nbmilter.learning.training import training
 
     if not ham and not spam:
         raise click.UsageError("Give --ham PATH, --spam PATH or both.")
@@ -41,9 +41,9 @@ def command(settings: Settings, ham: list[str], spam: list[str], as_json: bool) 
     with closing(Pile[Vote](settings.state)) as pile:
         for label, paths in ((Label.HAM, ham), (Label.SPAM, spam)):
             vote = Vote(ADMINISTRATOR, label, "learn", int(time.time()))
-            for specimen in specimens(paths, skipped):
-                pile.add(specimen, vote)
-                given[label].add(specimen.digest)
+            for example in examples(paths, skipped):
+                pile.add(example, vote)
+                given[label].add(example.digest)
         if both := given[Label.HAM] & given[Label.SPAM]:
             skipped["given as both ham and spam"] = len(both)
         ballots = (ballot for ballot in pile if ballot[0].digest not in both)

@@ -8,7 +8,7 @@ from nbmilter.cli._terminal import print_json, print_table
 from nbmilter.cli._voters import require_known, since_option, user_option
 from nbmilter.config.settings import Settings
 from nbmilter.labels import Label
-from nbmilter.votes import AWAITING_RELEASE, VoteState
+from nbmilter.store.votes import AWAITING_RELEASE, VoteState
 
 _COLUMNS = ("date", "user", "label", "reason", "state", "votes")
 

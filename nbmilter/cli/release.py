@@ -21,8 +21,8 @@ def command(
 
     No cap or trial applies to them again. To discard them instead, use `forget --held`.
     """
+    from nbmilter.learning.training import training
     from nbmilter.store.selection import Selection
-    from nbmilter.training import training
 
     if everyone == (user is not None):
         raise click.UsageError("Give --user USER or --all.")

@@ -19,8 +19,8 @@ def command(settings: Settings, file: Path, replace: bool) -> None:
 
     A running daemon picks the model up. The backup may come from either kind of database.
     """
+    from nbmilter.learning.training import rebuild
     from nbmilter.store import backup
-    from nbmilter.training import rebuild
 
     backup.restore(settings, file, replace=replace)
     print(f"Restored {lessons_text(rebuild(settings, 'restore'))}")

@@ -14,10 +14,10 @@ from nbmilter.cli._terminal import complain, lessons_text, print_json, print_tab
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.labels import Label
-from nbmilter.votes import AWAITING_RELEASE, VoteState
+from nbmilter.store.votes import AWAITING_RELEASE, VoteState
 
 if TYPE_CHECKING:
-    from nbmilter.feedback.summary import Summary
+    from nbmilter.learning.summary import Summary
 
 
 @examples(
@@ -53,7 +53,7 @@ def command(
     Away from a terminal it prints nothing when all is well. It exits 2 if lessons failed their
     trial or something could not be read, having learned the rest.
     """
-    from nbmilter.feedback.run import retrain
+    from nbmilter.learning.run import retrain
 
     if strays:
         raise click.UsageError(

@@ -20,9 +20,9 @@ def command(settings: Settings, to: str | None, listing: bool, as_json: bool) ->
     them again. Lessons that were forgotten, held or expired since do not come back, and
     if that keeps it from reaching the model that --to names, it exits 2.
     """
-    from nbmilter.feedback.rollback import roll_back
+    from nbmilter.learning.rollback import roll_back
+    from nbmilter.learning.training import training
     from nbmilter.store import model_file
-    from nbmilter.training import training
 
     if listing:
         _list_runs(settings, as_json)

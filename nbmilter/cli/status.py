@@ -14,8 +14,8 @@ _REJECT_THRESHOLDS = (8.0, 10.0, 12.0, 15.0, 20.0)
 @with_settings
 def command(settings: Settings, as_json: bool) -> None:
     """Show the lessons held, the model in use, and what users have had to correct."""
-    from nbmilter.scanner import Scanner
-    from nbmilter.store import corrections, database, model_file, report
+    from nbmilter.filter.scanner import Scanner
+    from nbmilter.store import corrections, database, last_run, model_file
     from nbmilter.store.ledger import Ledger
 
     with database.reading(settings) as connection:
@@ -23,7 +23,7 @@ def command(settings: Settings, as_json: bool) -> None:
         lessons, last = ledger.lesson_counts(), ledger.last_run()
         figures = corrections.figures(connection, time.time())
         scores = corrections.rescued_scores(connection)
-    retrained = report.read(settings.state) or report.Report()
+    retrained = last_run.read(settings.state) or last_run.LastRun()
     thresholds = sorted({*_REJECT_THRESHOLDS, settings.thresholds.reject or _REJECT_THRESHOLDS[0]})
     feedback = {
         **figures._asdict(),

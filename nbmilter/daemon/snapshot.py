@@ -9,10 +9,10 @@ import shutil
 import socket
 from typing import BinaryIO
 
-from nbmilter.bayes import Counts
+from nbmilter.classifier.bayes import Counts
+from nbmilter.classifier.model import Model
 from nbmilter.config.settings import Settings
-from nbmilter.milter.ruling import Rules
-from nbmilter.model import Model
+from nbmilter.filter.decision import Filter
 from nbmilter.store import model_file
 
 
@@ -49,8 +49,8 @@ class Snapshot:
         self._model_file.close()
 
 
-def receive(channel: socket.socket) -> Rules | None:
-    """The rules that the supervisor sent, or none if it has hung up."""
+def receive(channel: socket.socket) -> Filter | None:
+    """The filter that the supervisor sent, or none if it has hung up."""
     _, descriptors, _, _ = socket.recv_fds(channel, 1, 2)
     if not descriptors:
         return None
@@ -58,8 +58,8 @@ def receive(channel: socket.socket) -> Rules | None:
         facts.seek(0)
         settings, has_model = pickle.load(facts)
         if os.fstat(content.fileno()).st_size:
-            return Rules(settings, model_file.read(content, "in memory"))
-        return Rules(settings, Model(Counts()) if has_model else None)
+            return Filter(settings, model_file.read(content, "in memory"))
+        return Filter(settings, Model(Counts()) if has_model else None)
 
 
 def _memory_file() -> BinaryIO:

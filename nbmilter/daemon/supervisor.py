@@ -16,23 +16,24 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from nbmilter import __version__, logs, metrics
+from nbmilter import __version__
 from nbmilter.config.load import load
 from nbmilter.config.settings import Settings
 from nbmilter.daemon import systemd, worker
-from nbmilter.daemon.crew import Crew
 from nbmilter.daemon.listener import listening
 from nbmilter.daemon.snapshot import Snapshot
+from nbmilter.daemon.workers import Workers
 from nbmilter.errors import Error
+from nbmilter.filter.scanner import Scanner
 from nbmilter.labels import Label
-from nbmilter.logs import log
-from nbmilter.scanner import Scanner
-from nbmilter.store import model_file, report
+from nbmilter.monitoring import logs, metrics
+from nbmilter.monitoring.logs import log
+from nbmilter.store import last_run, model_file
 
 if TYPE_CHECKING:
     from wsgiref.simple_server import WSGIServer
 
-    from nbmilter.daemon.follower import Follower
+    from nbmilter.daemon.model_sync import ModelSync
 
 NEED_A_RESTART = ("state", "database", "listen", "socket", "engine", "workers", "metrics")
 
@@ -64,29 +65,29 @@ class Supervisor:
         self._listener = listener
         self._meters = meters
         self._snapshot = Snapshot(settings)
-        self._crew = Crew(self._work, self._snapshot, meters)
+        self._workers = Workers(self._work, self._snapshot, meters)
         self._file_seen: object = "nothing yet"
         self._id_on_disk: str | None = None
         self._exporter: WSGIServer | None = None
-        self._follower: Follower | None = None
+        self._model_sync: ModelSync | None = None
 
     def run(self, signals: set[int]) -> None:
         settings = self._snapshot.settings
         self._watch_model()
         gc.freeze()  # so that collections in the workers leave shared pages alone
-        self._crew.fill(settings.workers)
+        self._workers.fill(settings.workers)
         self._start_threads(settings)
         is_ready = False
         while signals.isdisjoint((signal.SIGTERM, signal.SIGINT)):
-            self._crew.tick()
+            self._workers.tick()
             if signal.SIGHUP in signals:
                 signals.remove(signal.SIGHUP)
                 self._reload()
             self._watch_model()
-            if not is_ready and (is_ready := self._crew.is_ready):
+            if not is_ready and (is_ready := self._workers.is_ready):
                 log("info", "ready", version=__version__, listen=str(settings.listen))
                 systemd.notify("READY=1")
-            self._crew.fill(settings.workers)
+            self._workers.fill(settings.workers)
             systemd.notify("WATCHDOG=1")
         self._stop()
 
@@ -97,12 +98,12 @@ class Supervisor:
 
     def _start_threads(self, settings: Settings) -> None:
         if settings.database:
-            from nbmilter.daemon.follower import Follower
+            from nbmilter.daemon.model_sync import ModelSync
 
             model = self._snapshot.model
             synced = (model and model.published) or time.time()
-            self._follower = Follower(settings, lambda: self._id_on_disk, self._meters, synced)
-            self._follower.start()
+            self._model_sync = ModelSync(settings, lambda: self._id_on_disk, self._meters, synced)
+            self._model_sync.start()
         if address := settings.metrics.listen:
             try:
                 self._exporter = metrics.serve(address, self._standing)
@@ -125,7 +126,7 @@ class Supervisor:
             log("error", "model not loaded", reason=str(error))
             return
         self._id_on_disk = model.id
-        self._crew.tell()
+        self._workers.tell()
         ham, spam = (model.counts.lessons[label] for label in Label)
         log("info", "model loaded", id=model.id, ham=ham, spam=spam)
 
@@ -139,7 +140,7 @@ class Supervisor:
             return
         kept = {k: getattr(old, k) for k in NEED_A_RESTART if getattr(old, k) != getattr(new, k)}
         self._snapshot.settings = replace(new, **kept)
-        self._crew.tell()
+        self._workers.tell()
         logs.use(new.log.format)
         log("info", "configuration reloaded")
         if kept:
@@ -151,9 +152,9 @@ class Supervisor:
         systemd.notify("STOPPING=1")
         log("info", "stopping")
         self._listener.close()
-        self._crew.dismiss()
-        while len(self._crew):
-            self._crew.tick()
+        self._workers.dismiss()
+        while len(self._workers):
+            self._workers.tick()
             systemd.notify("WATCHDOG=1")
 
     def _standing(self) -> metrics.Standing:
@@ -163,6 +164,6 @@ class Supervisor:
             model.published if model else 0,
             model.counts.lessons if model else {},
             bool(model and Scanner(settings, model).is_trained),
-            self._follower.synced if self._follower else None,
-            report.read(settings.state),
+            self._model_sync.synced if self._model_sync else None,
+            last_run.read(settings.state),
         )

@@ -1,7 +1,7 @@
 """One process that serves mail.
 
-Its channel to the supervisor brings new rules in and carries a heartbeat out. When the supervisor
-hangs up, or dies, the worker finishes its messages and ends.
+Its channel to the supervisor brings each new filter in and carries a heartbeat out. When the
+supervisor hangs up, or dies, the worker finishes its messages and ends.
 """
 
 import asyncio
@@ -15,11 +15,11 @@ from typing import Protocol, cast
 
 import uvloop
 
-from nbmilter import logs
 from nbmilter.daemon import snapshot
 from nbmilter.errors import Error
-from nbmilter.metrics import Meters
 from nbmilter.milter.service import Service
+from nbmilter.monitoring import logs
+from nbmilter.monitoring.metrics import Meters
 
 _BEAT_SECONDS = 0.5
 
@@ -43,9 +43,9 @@ def run(listener: socket.socket, channel: socket.socket, meters: Meters) -> None
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):  # let the mail server finish writing before we wake to read
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    if rules := snapshot.receive(channel):
-        service = Service(rules, meters)
-        del rules  # or the first model would stay in memory for good
+    if mail_filter := snapshot.receive(channel):
+        service = Service(mail_filter, meters)
+        del mail_filter  # or the first model would stay in memory for good
         uvloop.run(_serve(listener, channel, service))
 
 
@@ -54,9 +54,9 @@ async def _serve(listener: socket.socket, channel: socket.socket, service: Servi
 
     def take_news() -> None:
         with suppress(ConnectionError):
-            if rules := snapshot.receive(channel):
-                service.rules = rules
-                logs.use(rules.settings.log.format)
+            if mail_filter := snapshot.receive(channel):
+                service.mail_filter = mail_filter
+                logs.use(mail_filter.settings.log.format)
                 return
         loop.remove_reader(channel)
         stop.set()
@@ -69,4 +69,4 @@ async def _serve(listener: socket.socket, channel: socket.socket, service: Servi
     loop.add_reader(channel, take_news)
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     beat()
-    await engine_named(service.rules.settings.engine)(service).serve(listener, stop)
+    await engine_named(service.mail_filter.settings.engine)(service).serve(listener, stop)

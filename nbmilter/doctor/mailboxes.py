@@ -3,17 +3,17 @@
 import heapq
 from collections.abc import Sequence
 
-from nbmilter.batch import Skipped
 from nbmilter.config.settings import Settings
-from nbmilter.doctor import rivals
+from nbmilter.doctor import other_filters
 from nbmilter.doctor.finding import Check, Finding, Findings
 from nbmilter.errors import Error
-from nbmilter.feedback import sources
-from nbmilter.feedback.folders import Folder
-from nbmilter.feedback.mailbox import Entry, Mailbox
 from nbmilter.labels import Verdict
 from nbmilter.mail.message import Message, parse
-from nbmilter.sources import Mail
+from nbmilter.mail.stored import Mail
+from nbmilter.mailboxes import sources
+from nbmilter.mailboxes.batch import Skipped
+from nbmilter.mailboxes.folders import Folder
+from nbmilter.mailboxes.mailbox import Entry, Mailbox
 
 MAILBOXES, JUNK, FILING = Check("mailboxes"), Check("junk"), Check("filing")
 NEWEST = 200  # messages are opened, over all the mailboxes
@@ -43,7 +43,7 @@ def examine(settings: Settings) -> Findings:
         yield _junk(mailboxes)
         stamped = [(entry, message) for entry, message in newest if message.stamp]
         yield _filing(stamped, settings)
-        yield rivals.in_mail([message for _, message in stamped], settings)
+        yield other_filters.in_mail([message for _, message in stamped], settings)
 
 
 def _read_newest(mailboxes: Sequence[Mailbox], problems: list[str]) -> list[tuple[Entry, Message]]:

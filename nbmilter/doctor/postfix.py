@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import Address
-from nbmilter.doctor import postconf, rivals
+from nbmilter.doctor import other_filters, postconf
 from nbmilter.doctor.finding import Check, Finding, Findings
 from nbmilter.doctor.postconf import Milter, Smtpd
 from nbmilter.errors import Error
@@ -58,7 +58,7 @@ def _examine_service(smtpd: Smtpd, settings: Settings) -> Findings:
         )
     others = [milter.address for milter in milters if milter is not ours]
     others += [smtpd.parameters[name] for name in ("content_filter", "smtpd_proxy_filter")]
-    yield from rivals.in_postfix(others, settings)
+    yield from other_filters.in_postfix(others, settings)
 
 
 def _names(milter: Milter, listen: Address, smtpd: Smtpd) -> bool:

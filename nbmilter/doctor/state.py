@@ -8,8 +8,8 @@ from pathlib import Path
 from nbmilter.config.settings import Settings
 from nbmilter.doctor.finding import Check, Finding
 from nbmilter.errors import Error
-from nbmilter.scanner import Scanner
-from nbmilter.store import model_file, report
+from nbmilter.filter.scanner import Scanner
+from nbmilter.store import last_run, model_file
 
 STATE, LESSONS, RETRAIN = Check("state"), Check("lessons"), Check("retrain")
 STALE_HOURS = 48  # a nightly run may be missed once
@@ -56,7 +56,7 @@ def lessons(settings: Settings) -> tuple[Finding, str | None]:
 
 
 def last_retrain(settings: Settings) -> Finding:
-    last = report.read(settings.state) or report.Report()
+    last = last_run.read(settings.state) or last_run.LastRun()
     if not last.last_retrain:
         if settings.retrain.maildirs or settings.retrain.imap:
             return RETRAIN.failed("it has never run", _SCHEDULE)

@@ -6,36 +6,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbmilter import pool, specimen
+from nbmilter.classifier import example
+from nbmilter.classifier.example import Example
 from nbmilter.errors import Error
 from nbmilter.evaluation.measures import Flags, Floats
 from nbmilter.mail.excerpt import Raw
 from nbmilter.mail.message import Message, parse
-from nbmilter.specimen import Specimen
+from nbmilter.mailboxes import pool
 
 
-class Letter(NamedTuple):
+class CorpusMessage(NamedTuple):
     source: str
     raw: Raw
-    specimen: Specimen
+    example: Example
 
 
 @dataclass(frozen=True)
-class Mailbag:
-    letters: list[Letter]
+class Messages:
+    messages: list[CorpusMessage]
 
     @property
-    def specimens(self) -> list[Specimen]:
-        return [letter.specimen for letter in self.letters]
+    def examples(self) -> list[Example]:
+        return [each.example for each in self.messages]
 
     @cached_property
     def texts(self) -> list[str]:
         """The subject and visible text of each message."""
-        messages = map(self.message, range(len(self.letters)))
+        messages = map(self.message, range(len(self.messages)))
         return [f"{message.header('subject')} {message.text}" for message in messages]
 
     def message(self, position: int) -> Message:
-        return parse(self.letters[position].raw)
+        return parse(self.messages[position].raw)
 
     def caption(self, position: int) -> str:
         return self.message(position).header("subject")
@@ -46,9 +47,9 @@ class Texts:
     texts: list[str]
 
     @cached_property
-    def specimens(self) -> list[Specimen]:
-        def extract(position: int) -> Specimen:
-            return specimen.of_message(self.message(position), body_digest=b"")
+    def examples(self) -> list[Example]:
+        def extract(position: int) -> Example:
+            return example.of_message(self.message(position), body_digest=b"")
 
         return list(pool.parallel(extract, range(len(self.texts))))
 
@@ -70,7 +71,7 @@ class Numbers:
         return " ".join(f"{value:g}" for value in self.values[position])
 
 
-Content = Mailbag | Texts | Numbers
+Content = Messages | Texts | Numbers
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,8 @@ class Corpus:
 
 def _joined(first: Content, second: Content) -> Content:
     match first, second:
-        case Mailbag(letters), Mailbag(more_letters):
-            return Mailbag(letters + more_letters)
+        case Messages(messages), Messages(more_messages):
+            return Messages(messages + more_messages)
         case Texts(texts), Texts(more_texts):
             return Texts(texts + more_texts)
         case Numbers(values, columns), Numbers(more, others) if columns == others:

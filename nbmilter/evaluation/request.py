@@ -8,14 +8,14 @@ from typing import Literal
 
 from nbmilter.config.settings import Thresholds
 from nbmilter.errors import Error
-from nbmilter.evaluation import mailbags, protocols, trial
+from nbmilter.evaluation import mail_corpus, protocols, trial
 from nbmilter.evaluation.corpus import Corpus, Numbers
 from nbmilter.evaluation.extra import MissingExtra
 from nbmilter.evaluation.models import catalogue, names
 from nbmilter.evaluation.models.base import CannotFit, Options
-from nbmilter.evaluation.models.words import english_stop_words
 from nbmilter.evaluation.rows import read_text
 from nbmilter.evaluation.tables import read_table
+from nbmilter.evaluation.textbook.words import english_stop_words
 from nbmilter.evaluation.trial import Experiment, Refusal, Trial
 
 DEFAULT_SPLIT = 0.2  # for models that cannot learn online
@@ -61,9 +61,9 @@ class Request:
         return [Path(path) for path in (*paths, self.index, self.table, self.test) if path]
 
     def run(
-        self, thresholds: Thresholds, complain: mailbags.Complain
+        self, thresholds: Thresholds, complain: mail_corpus.Complain
     ) -> tuple[Experiment, list[Trial | Refusal]]:
-        """At least one of the outcomes is a trial."""
+        """At least one of the results is a trial."""
         options = Options(self.alpha, self._prior(), self.words, self._stop_words(), self.tfidf)
         corpus = self._read(self.index or self.table, self.ham, self.spam, complain)
         usual = "pareto" if isinstance(corpus.content, Numbers) else "mail"
@@ -85,11 +85,11 @@ class Request:
         file: Path | None,
         ham: Sequence[str],
         spam: Sequence[str],
-        complain: mailbags.Complain,
+        complain: mail_corpus.Complain,
     ) -> Corpus:
         if not file:
-            return mailbags.read_paths(ham, spam, complain)
-        return read_table(file) if self.table else mailbags.read_index(file, complain)
+            return mail_corpus.read_paths(ham, spam, complain)
+        return read_table(file) if self.table else mail_corpus.read_index(file, complain)
 
     def _protocol(self, corpus: Corpus, models: Sequence[str]) -> protocols.Protocol:
         if self.folds:
@@ -119,14 +119,14 @@ class Request:
 def _try_each(
     models: Sequence[str], experiment: Experiment, options: Options, thresholds: Thresholds
 ) -> list[Trial | Refusal]:
-    outcomes: list[Trial | Refusal] = []
+    results: list[Trial | Refusal] = []
     for name in models:
         try:
             build = catalogue.builder(name, experiment.corpus.content, options, thresholds)
-            outcomes.append(trial.run(experiment, name, build))
+            results.append(trial.run(experiment, name, build))
         except (CannotFit, MissingExtra) as reason:
-            outcomes.append(Refusal(name, str(reason)))
-    refusals = [f"{o.name} cannot fit: {o.reason}" for o in outcomes if isinstance(o, Refusal)]
-    if len(refusals) == len(outcomes):
+            results.append(Refusal(name, str(reason)))
+    refusals = [f"{o.name} cannot fit: {o.reason}" for o in results if isinstance(o, Refusal)]
+    if len(refusals) == len(results):
         raise Error("; ".join(refusals))
-    return outcomes
+    return results

@@ -8,7 +8,7 @@ from nbmilter.evaluation.measures import Figures
 from nbmilter.evaluation.trial import Experiment, Refusal, Scored, Trial
 from nbmilter.labels import Label
 
-Outcome = Trial | Refusal
+Result = Trial | Refusal
 
 COMPARISON_HEADINGS = [
     "Ham kept",
@@ -21,17 +21,17 @@ COMPARISON_HEADINGS = [
 ]
 
 
-def as_text(experiment: Experiment, outcomes: Sequence[Outcome]) -> str:
-    match outcomes:
+def as_text(experiment: Experiment, results: Sequence[Result]) -> str:
+    match results:
         case [Trial() as trial]:
             lines = _single(trial)
         case _:
-            lines = _side_by_side(outcomes)
+            lines = _side_by_side(results)
     return "\n".join([describe(experiment), "", *lines])
 
 
-def as_json(experiment: Experiment, outcomes: Sequence[Outcome]) -> str:
-    models = [_record(outcome) for outcome in outcomes]
+def as_json(experiment: Experiment, results: Sequence[Result]) -> str:
+    models = [_record(result) for result in results]
     setting = {
         "protocol": experiment.protocol.description,
         "noise": experiment.noise,
@@ -75,13 +75,13 @@ def named_figures(figures: Figures) -> list[tuple[str, str]]:
     ]
 
 
-def compared(outcome: Outcome) -> list[str] | str:
+def compared(result: Result) -> list[str] | str:
     """A cell under each of COMPARISON_HEADINGS, or the reason why there are none."""
-    if isinstance(outcome, Refusal):
-        return f"cannot fit: {outcome.reason}"
-    figures = outcome.figures
+    if isinstance(result, Refusal):
+        return f"cannot fit: {result.reason}"
+    figures = result.figures
     counts = map(str, asdict(figures.confusion).values())
-    return [*counts, percentage(figures.accuracy), _roca(figures), f"{outcome.seconds:.2f}"]
+    return [*counts, percentage(figures.accuracy), _roca(figures), f"{result.seconds:.2f}"]
 
 
 def percentage(figure: float | None) -> str:
@@ -105,22 +105,22 @@ def _single(trial: Trial) -> list[str]:
     ]
 
 
-def _side_by_side(outcomes: Sequence[Outcome]) -> list[str]:
+def _side_by_side(results: Sequence[Result]) -> list[str]:
     def line(name: str, cells: list[str] | str) -> str:
         if not isinstance(cells, str):
             cells = "  ".join(map(str.rjust, cells, map(len, COMPARISON_HEADINGS)))
         return f"{name:<13}{cells}"
 
-    rows = [line(outcome.name, compared(outcome)) for outcome in outcomes]
+    rows = [line(result.name, compared(result)) for result in results]
     return [line("Model", COMPARISON_HEADINGS), *rows]
 
 
-def _record(outcome: Outcome) -> dict[str, object]:
-    if isinstance(outcome, Refusal):
-        return {"model": outcome.name, "cannot_fit": outcome.reason}
+def _record(result: Result) -> dict[str, object]:
+    if isinstance(result, Refusal):
+        return {"model": result.name, "cannot_fit": result.reason}
     return {
-        "model": outcome.name,
-        "threshold": outcome.model.threshold,
-        **asdict(outcome.figures),
-        "seconds": round(outcome.seconds, 3),
+        "model": result.name,
+        "threshold": result.model.threshold,
+        **asdict(result.figures),
+        "seconds": round(result.seconds, 3),
     }

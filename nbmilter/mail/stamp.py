@@ -20,7 +20,7 @@ class Stamp(NamedTuple):
     received: int | None = None  # how many Received lines the daemon saw
     lacks: tuple[str, ...] = ()  # headers that the server may add after the daemon has looked
     limit: tuple[str, ...] = ()  # limits that the message went past
-    rule: str = ""  # what overruled the model: gtube, allow or block
+    override: str = ""  # what overruled the model, as `rule`: gtube, allow or block
 
     def __str__(self) -> str:
         text = (
@@ -32,7 +32,7 @@ class Stamp(NamedTuple):
         for key, names in (("lacks", self.lacks), ("limit", self.limit)):
             if names:
                 text += f"; {key}={','.join(names)}"
-        return f"{text}; rule={self.rule}" if self.rule else text
+        return f"{text}; rule={self.override}" if self.override else text
 
 
 def read(value: str) -> Stamp | None:

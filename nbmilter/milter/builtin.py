@@ -47,7 +47,7 @@ class Engine:
                     connection.transport.close()
 
     def _close_the_silent(self) -> None:
-        idle_seconds = self.service.rules.settings.connections.idle_seconds
+        idle_seconds = self.service.mail_filter.settings.connections.idle_seconds
         for connection in list(self.connections):
             limit = STALL_SECONDS if connection.talk.is_owed_bytes else idle_seconds
             if connection.silence > min(limit, idle_seconds):
@@ -69,7 +69,7 @@ class _Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         engine = self._engine
-        if len(engine.connections) >= engine.service.rules.settings.connections.limit:
+        if len(engine.connections) >= engine.service.mail_filter.settings.connections.limit:
             self.drop("refused", "connections.limit is reached")
         else:
             engine.connections.add(self)

@@ -15,7 +15,11 @@ OUTSIDE = "192.0.2.1"  # kept for documentation, so that no site trusts it
 
 _OFFER = wire.OPTIONS.pack(wire.VERSION, 0x1FF, 0xFFFFF)
 _HEADER = re.compile(rb"([!-9;-~]+)[ \t]*: ?(.*(?>(?:\n[ \t].*)*))\n?")
-_REFUSALS = {b"r": "550 5.7.1 rejected", b"t": "451 4.7.1 try again later", b"d": "discarded"}
+_REFUSALS = {
+    wire.SMFIR_REJECT: "550 5.7.1 rejected",
+    wire.SMFIR_TEMPFAIL: "451 4.7.1 try again later",
+    wire.SMFIR_DISCARD: "discarded",
+}
 
 
 @dataclass
@@ -42,14 +46,17 @@ class Client:
         except OSError as error:
             raise Error(f"cannot reach a milter at {address}: {error.strerror or error}") from None
         self._reader = self.socket.makefile("rb")
-        self._unsent.append(packet(b"O", _OFFER))
+        self._unsent.append(packet(wire.SMFIC_OPTNEG, _OFFER))
         command, data = self._exchange()
-        if command != b"O" or len(data) < wire.OPTIONS.size:
+        if command != wire.SMFIC_OPTNEG or len(data) < wire.OPTIONS.size:
             raise Error(f"{address} is not a milter")
         self._steps: int = wire.OPTIONS.unpack_from(data)[2]
         family = b"6" if ":" in client else b"4"
-        self._step(b"C", strings("client.invalid") + family + port.to_bytes(2) + strings(client))
-        self._step(b"H", strings("client.invalid"))
+        self._step(
+            wire.SMFIC_CONNECT,
+            strings("client.invalid") + family + port.to_bytes(2) + strings(client),
+        )
+        self._step(wire.SMFIC_HELO, strings("client.invalid"))
 
     def ask(self, message: bytes, **envelope: Any) -> Answer:
         self.begin(message, **envelope)
@@ -65,47 +72,52 @@ class Client:
     ) -> None:
         """Send all of a message but its end."""
         macros = strings("i", queue_id) + (strings("{auth_authen}", login) if login else b"")
-        self._unsent.append(packet(b"D", b"M" + macros))
-        self._step(b"M", strings(f"<{sender}>"))
+        self._unsent.append(packet(wire.SMFIC_MACRO, wire.SMFIC_MAIL + macros))
+        self._step(wire.SMFIC_MAIL, strings(f"<{sender}>"))
         for recipient in recipients:
-            self._step(b"R", strings(f"<{recipient}>"))
-        self._step(b"T")
+            self._step(wire.SMFIC_RCPT, strings(f"<{recipient}>"))
+        self._step(wire.SMFIC_DATA)
         message, at = message.replace(b"\r\n", b"\n"), 0
         while header := _HEADER.match(message, at):
             value = header[2][: wire.MAX_BODY_CHUNK - 1000].replace(b"\0", b"")
-            self._step(b"L", b"%s\0%s\0" % (header[1], value))
+            self._step(wire.SMFIC_HEADER, b"%s\0%s\0" % (header[1], value))
             at = header.end()
-        self._step(b"N")
+        self._step(wire.SMFIC_EOH)
         body = message[at:].removeprefix(b"\n").replace(b"\n", b"\r\n")
         for start in range(0, len(body), wire.MAX_BODY_CHUNK):
-            self._step(b"B", body[start : start + wire.MAX_BODY_CHUNK])
+            self._step(wire.SMFIC_BODY, body[start : start + wire.MAX_BODY_CHUNK])
 
     def finish(self) -> Answer:
-        self._unsent.append(packet(b"E"))
+        self._unsent.append(packet(wire.SMFIC_BODYEOB))
         answer = Answer()
         while True:
             command, data = self._exchange()
-            indexed = command in b"im"
+            indexed = command in (wire.SMFIR_INSHEADER, wire.SMFIR_CHGHEADER)
             name, value, *_ = (data[4 * indexed :] + b"\0").decode(errors="replace").split("\0")
-            if command in b"ih":
+            if command in (wire.SMFIR_INSHEADER, wire.SMFIR_ADDHEADER):
                 answer.added.insert(0 if indexed else len(answer.added), (name, value))
-            elif command == b"m":
+            elif command == wire.SMFIR_CHGHEADER:
                 answer.removed.append((name, LENGTH.unpack_from(data)[0]))
-            elif command == b"q":
+            elif command == wire.SMFIR_QUARANTINE:
                 answer.quarantine = name
-            elif command in b"cayrtd":
+            elif command in (
+                wire.SMFIR_CONTINUE,
+                wire.SMFIR_ACCEPT,
+                wire.SMFIR_REPLYCODE,
+                *_REFUSALS,
+            ):
                 answer.refusal = _REFUSALS.get(command, name.replace("%%", "%"))
                 return answer
 
     def abort(self) -> None:
-        self._unsent.append(packet(b"A"))
+        self._unsent.append(packet(wire.SMFIC_ABORT))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         with self.socket, self._reader, suppress(OSError):
-            self.socket.sendall(packet(b"Q"))
+            self.socket.sendall(packet(wire.SMFIC_QUIT))
 
     def _step(self, command: bytes, data: bytes = b"") -> None:
         left_out, no_reply = wire.STEPS[command]

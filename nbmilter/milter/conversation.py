@@ -7,12 +7,12 @@ import struct
 from collections.abc import Callable
 from functools import lru_cache
 
+from nbmilter.filter.decision import Action
 from nbmilter.milter import wire
-from nbmilter.milter.ruling import Action
 from nbmilter.milter.session import Outcome, Session
 from nbmilter.milter.wire import LENGTH, Ability, ProtocolError, packet, strings
 
-_CONTINUE = packet(b"c")
+_CONTINUE = packet(wire.SMFIR_CONTINUE)
 _AT_THE_TOP = LENGTH.pack(0)
 _HEAD = struct.Struct(">Ic")
 
@@ -54,7 +54,7 @@ class Conversation:
                 if end > size:
                     self._awaited = 4 + length
                     break
-                if command == b"L":
+                if command == wire.SMFIC_HEADER:
                     headers.append(data[start + 5 : end])
                 else:
                     if headers:
@@ -75,32 +75,32 @@ class Conversation:
         if len(texts) != 2 * count + 1:
             raise ProtocolError("a malformed header")
         self._session.headers(texts[:-1:2], texts[1::2])
-        return self._replies[b"L"] * count
+        return self._replies[wire.SMFIC_HEADER] * count
 
     def _handle(self, command: bytes, data: bytes) -> bytes:
-        if command == b"O":
+        if command == wire.SMFIC_OPTNEG:
             return self._negotiate(data)
         if not self._replies:
             raise ProtocolError("no negotiation; is this a mail server?")
         match command:
-            case b"D":
+            case wire.SMFIC_MACRO:
                 self._read_macros(data)
-            case b"B":
+            case wire.SMFIC_BODY:
                 self._session.body(data)
-            case b"C":
+            case wire.SMFIC_CONNECT:
                 self._connect(data)
-            case b"M":
+            case wire.SMFIC_MAIL:
                 self.in_message = True
                 sender = data[: data.index(0)]
                 self._session.mail(sender, is_authenticated=self._is_authenticated)
-            case b"R":
+            case wire.SMFIC_RCPT:
                 self._session.recipient(data[: data.index(0)])
-            case b"E":
+            case wire.SMFIC_BODYEOB:
                 return self._end(data)
-            case b"A" | b"K":  # abort the message, or the whole SMTP session
+            case wire.SMFIC_ABORT | wire.SMFIC_QUIT_NC:
                 self._session.abort()
                 self._forget_message()
-            case b"Q":
+            case wire.SMFIC_QUIT:
                 self.is_over = True
             case _ if command not in wire.STEPS:
                 raise ProtocolError(f"an unknown command {command!r}")
@@ -111,12 +111,12 @@ class Conversation:
         return answer
 
     def _read_macros(self, data: bytes) -> None:
-        if data[:1] in b"MTE":
+        if data[:1] in (wire.SMFIC_MAIL, wire.SMFIC_DATA, wire.SMFIC_BODYEOB):
             items = data[1:].split(b"\0")
             macros = dict(zip(items[::2], items[1::2], strict=False))
-            if queue_id := macros.get(b"i") or macros.get(b"{i}"):
+            if queue_id := macros.get(wire.SMFIR_INSHEADER) or macros.get(b"{i}"):
                 self._queue_id = queue_id[:64].decode(errors="replace")
-            if data[:1] == b"M":
+            if data[:1] == wire.SMFIC_MAIL:
                 self._is_authenticated = bool(macros.get(b"{auth_authen}"))
 
     def _connect(self, data: bytes) -> None:
@@ -146,17 +146,22 @@ def _agree(version: int, abilities: int, steps: int) -> tuple[bytes, int, dict[b
     if abilities & Ability.CHOOSE_MACROS:
         options += b"".join(LENGTH.pack(at) + strings(names) for at, names in wire.MACROS.items())
     replies = {step: b"" if steps & mute else _CONTINUE for step, (_, mute) in wire.STEPS.items()}
-    return packet(b"O", options), abilities, replies
+    return packet(wire.SMFIC_OPTNEG, options), abilities, replies
 
 
 def _answer(outcome: Outcome, abilities: int) -> bytes:
-    ruling = outcome.ruling
-    packets = [packet(b"m", LENGTH.pack(at) + strings(name, "")) for name, at in outcome.removals]
-    packets += map(_insertion, reversed(ruling.add))
-    if ruling.action is Action.QUARANTINE and abilities & Ability.QUARANTINE:
-        packets.append(packet(b"q", strings(ruling.reason)))
-    if ruling.action is Action.REJECT:
-        packets.append(packet(b"y", strings(f"550 5.7.1 {wire.smtp_text(ruling.reason)}")))
+    decision = outcome.decision
+    packets = [
+        packet(wire.SMFIR_CHGHEADER, LENGTH.pack(at) + strings(name, ""))
+        for name, at in outcome.removals
+    ]
+    packets += map(_insertion, reversed(decision.add))
+    if decision.action is Action.QUARANTINE and abilities & Ability.QUARANTINE:
+        packets.append(packet(wire.SMFIR_QUARANTINE, strings(decision.reason)))
+    if decision.action is Action.REJECT:
+        packets.append(
+            packet(wire.SMFIR_REPLYCODE, strings(f"550 5.7.1 {wire.smtp_text(decision.reason)}"))
+        )
     else:
         packets.append(_CONTINUE)
     return b"".join(packets)
@@ -164,4 +169,4 @@ def _answer(outcome: Outcome, abilities: int) -> bytes:
 
 @lru_cache(4096)  # all but the stamp recur
 def _insertion(header: tuple[str, str]) -> bytes:
-    return packet(b"i", _AT_THE_TOP + strings(*header))
+    return packet(wire.SMFIR_INSHEADER, _AT_THE_TOP + strings(*header))

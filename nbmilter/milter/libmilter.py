@@ -11,8 +11,8 @@ from typing import Any
 
 import milter
 
+from nbmilter.filter.decision import Action
 from nbmilter.milter import wire
-from nbmilter.milter.ruling import Action
 from nbmilter.milter.service import Service
 from nbmilter.milter.session import Session
 
@@ -20,7 +20,7 @@ Context = Any  # pymilter has no types
 
 # libmilter cannot acknowledge at once, and a reply to DATA saves a wait of 40 ms for that. Unless
 # it is told where the headers end, it never answers a message that has none.
-_STEPS = wire.WANTED_STEPS & ~sum(wire.STEPS[b"T"]) & ~wire.STEPS[b"N"][0]
+_STEPS = wire.WANTED_STEPS & ~sum(wire.STEPS[wire.SMFIC_DATA]) & ~wire.STEPS[wire.SMFIC_EOH][0]
 
 
 class Engine:
@@ -37,7 +37,7 @@ class Engine:
         milter.set_envfrom_callback(_mail)
         milter.set_envrcpt_callback(_recipient)
         milter.set_header_callback(_header)
-        milter.set_eoh_callback(lambda context: _state(context)[1][b"N"])
+        milter.set_eoh_callback(lambda context: _state(context)[1][wire.SMFIC_EOH])
         milter.set_body_callback(_body)
         milter.set_eom_callback(self._end)
         milter.set_abort_callback(_abort)
@@ -65,17 +65,17 @@ class Engine:
 
     def _end(self, context: Context) -> int:
         outcome = _state(context)[0].end(_macro(context, "i"))
-        ruling = outcome.ruling
+        decision = outcome.decision
         self._service.record(outcome)
         for name, index in outcome.removals:
             context.chgheader(name, index, None)
-        for name, value in reversed(ruling.add):
+        for name, value in reversed(decision.add):
             context.addheader(name, value, 0)
-        if ruling.action is Action.REJECT:
-            context.setreply("550", "5.7.1", wire.smtp_text(ruling.reason))
+        if decision.action is Action.REJECT:
+            context.setreply("550", "5.7.1", wire.smtp_text(decision.reason))
             return int(milter.REJECT)
-        if ruling.action is Action.QUARANTINE:
-            context.quarantine(ruling.reason)
+        if decision.action is Action.QUARANTINE:
+            context.quarantine(decision.reason)
         return int(milter.CONTINUE)
 
     def _close(self, context: Context) -> int:
@@ -94,31 +94,31 @@ def _connect(context: Context, _name: str, family: int, peer: Any) -> int:
     session, replies = _state(context)
     address, port = peer[:2] if isinstance(peer, tuple) else ("", 0)
     session.connect(address, port, is_unix=family == socket.AF_UNIX)
-    return replies[b"C"]
+    return replies[wire.SMFIC_CONNECT]
 
 
 def _mail(context: Context, sender: bytes, *_options: bytes) -> int:
     session, replies = _state(context)
     session.mail(sender, is_authenticated=bool(_macro(context, "{auth_authen}")))
-    return replies[b"M"]
+    return replies[wire.SMFIC_MAIL]
 
 
 def _recipient(context: Context, address: bytes, *_options: bytes) -> int:
     session, replies = _state(context)
     session.recipient(address)
-    return replies[b"R"]
+    return replies[wire.SMFIC_RCPT]
 
 
 def _header(context: Context, name: str, value: bytes) -> int:
     session, replies = _state(context)
     session.headers([name.encode()], [value])
-    return replies[b"L"]
+    return replies[wire.SMFIC_HEADER]
 
 
 def _body(context: Context, chunk: bytes) -> int:
     session, replies = _state(context)
     session.body(chunk)
-    return replies[b"B"]
+    return replies[wire.SMFIC_BODY]
 
 
 def _abort(context: Context) -> int:

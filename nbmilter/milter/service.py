@@ -1,37 +1,37 @@
-"""What all the connections of one worker share: the rules in force, the log and the metrics."""
+"""What all the connections of one worker share: the filter in force, the log and the metrics."""
 
 import traceback
 
 from nbmilter.errors import Error
+from nbmilter.filter.decision import Filter
 from nbmilter.labels import Verdict
-from nbmilter.logs import log
-from nbmilter.metrics import Meters
-from nbmilter.milter.ruling import Rules
 from nbmilter.milter.session import Outcome, Session
+from nbmilter.monitoring.logs import log
+from nbmilter.monitoring.metrics import Meters
 
 
 class Service:
-    def __init__(self, rules: Rules, meters: Meters) -> None:
-        self.rules = rules
+    def __init__(self, mail_filter: Filter, meters: Meters) -> None:
+        self.mail_filter = mail_filter
         self.meters = meters
 
     def session(self) -> Session:
-        return Session(lambda: self.rules)
+        return Session(lambda: self.mail_filter)
 
     def record(self, outcome: Outcome) -> None:
-        stamp, action = outcome.ruling.stamp, outcome.ruling.action
+        stamp, action = outcome.decision.stamp, outcome.decision.action
         verdict = stamp.verdict if stamp else "skipped"
         facts: dict[str, str | float] = {"queue_id": outcome.queue_id or "-", "verdict": verdict}
         if not stamp:
-            facts["reason"] = outcome.ruling.reason
+            facts["reason"] = outcome.decision.reason
         elif outcome.failure:
             facts["reason"] = _describe(outcome.failure)
             self.meters.errors["scan"].inc()
         else:
             facts["score"] = round(stamp.score, 2)
             self.meters.seconds.observe(outcome.seconds)
-            if stamp.rule:
-                facts["rule"] = stamp.rule
+            if stamp.override:
+                facts["rule"] = stamp.override
             elif verdict is not Verdict.UNTRAINED:
                 self.meters.scores.observe(stamp.score)
         self.meters.messages[verdict, action].inc()

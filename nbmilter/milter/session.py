@@ -1,7 +1,7 @@
-"""One connection from the mail server: events go in, and a ruling on each message comes out.
+"""One connection from the mail server: events go in, and a decision on each message comes out.
 
 No I/O happens here. A connection carries any number of messages, and any of them can be aborted.
-Whatever a message holds, it gets a ruling, and a failure never refuses it.
+Whatever a message holds, it gets a decision, and a failure never refuses it.
 """
 
 import re
@@ -12,11 +12,11 @@ from functools import lru_cache
 from ipaddress import IPv6Address, ip_address
 from typing import NamedTuple
 
+from nbmilter.filter.decision import SPAM_HEADERS, Decision, Filter
+from nbmilter.filter.policy import IP, Envelope
 from nbmilter.mail import stamp
 from nbmilter.mail.excerpt import Excerpt
 from nbmilter.mail.message import parse
-from nbmilter.milter.ruling import SPAM_HEADERS, Rules, Ruling
-from nbmilter.policy import IP, Envelope
 
 MAX_RECIPIENTS = 50_000
 
@@ -26,7 +26,7 @@ _VERDICT_HEADER = re.compile(rb"\n(%s)[ \t]*(?=\n)" % b"|".join(_VERDICT_HEADERS
 
 class Outcome(NamedTuple):
     queue_id: str
-    ruling: Ruling
+    decision: Decision
     removals: list[tuple[str, int]]  # each header by its index among its name, highest first
     seconds: float
     failure: Exception | None
@@ -35,9 +35,9 @@ class Outcome(NamedTuple):
 class Session:
     _in_body: bool
 
-    def __init__(self, rules: Callable[[], Rules]) -> None:
-        """`rules` gives those in force, which can change between any two events."""
-        self._rules = rules
+    def __init__(self, mail_filter: Callable[[], Filter]) -> None:
+        """`mail_filter` gives the one in force, which can change between any two events."""
+        self._filter = mail_filter
         self._client: IP | None = None
         self._is_local = False
         self.abort()
@@ -71,22 +71,22 @@ class Session:
         self._excerpt.feed(chunk)
 
     def end(self, queue_id: str) -> Outcome:
-        started, rules, failure = time.perf_counter(), self._rules(), None
+        started, mail_filter, failure = time.perf_counter(), self._filter(), None
         try:
-            if reason := rules.policy.exemption(self._envelope):
-                ruling = rules.exempt(reason)
+            if reason := mail_filter.policy.exemption(self._envelope):
+                decision = mail_filter.exempt(reason)
             else:
-                ruling = rules.rule(self._envelope, parse(self._excerpt.close()))
+                decision = mail_filter.decide(self._envelope, parse(self._excerpt.close()))
         except Exception as error:  # noqa: BLE001 - the boundary around one message
-            ruling, failure = rules.failed(), error
+            decision, failure = mail_filter.failed(), error
         removals = [
             (_VERDICT_HEADERS[name], index)
             for name, count in self._forged.items()
-            if _VERDICT_HEADERS[name] in ruling.remove
+            if _VERDICT_HEADERS[name] in decision.remove
             for index in range(count, 0, -1)
         ]
         self.abort()
-        return Outcome(queue_id, ruling, removals, time.perf_counter() - started, failure)
+        return Outcome(queue_id, decision, removals, time.perf_counter() - started, failure)
 
     def abort(self) -> None:
         self._envelope = Envelope(self._client, self._is_local)

@@ -7,10 +7,10 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from nbmilter.labels import Label
+from nbmilter.labels import ADMINISTRATOR, Label
 from nbmilter.store.ledger import batches
 from nbmilter.store.schema import horizons, lessons, mailboxes, runs, votes
-from nbmilter.votes import ADMINISTRATOR, AWAITING_RELEASE, VoteState
+from nbmilter.store.votes import AWAITING_RELEASE, VoteState
 
 _ACTIVE = votes.c.state == VoteState.ACTIVE
 _VOTER = "voter "  # with a name, the key of a horizon that is not a label's

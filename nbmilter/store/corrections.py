@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from nbmilter.store.schema import votes
-from nbmilter.votes import AWAITING_RELEASE, Reason, VoteState
+from nbmilter.store.votes import AWAITING_RELEASE, Reason, VoteState
 
 DAYS = 30
 

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import sqlalchemy as sa
 
-from nbmilter.bayes import Lesson
-from nbmilter.chunking import batched
+from nbmilter.classifier.bayes import Lesson
+from nbmilter.classifier.example import Example
 from nbmilter.labels import Label
-from nbmilter.specimen import Specimen
+from nbmilter.mailboxes.chunking import batched
 from nbmilter.store.schema import former_lessons, lessons, messages, runs, votes
-from nbmilter.votes import Vote, VoteState
+from nbmilter.store.votes import Vote, VoteState
 
 BATCH = 500
 
@@ -56,15 +56,15 @@ class Ledger:
     def add_run(self, run: Run) -> None:
         self._insert(runs, [run._asdict()])
 
-    def specimens(self, digests: Collection[bytes]) -> dict[bytes, Specimen]:
+    def examples(self, digests: Collection[bytes]) -> dict[bytes, Example]:
         rows = self.connection.execute(messages.select().where(messages.c.digest.in_(digests)))
-        return {row.digest: Specimen(*row) for row in rows}
+        return {row.digest: Example(*row) for row in rows}
 
-    def add_specimens(self, specimens: Collection[Specimen]) -> None:
+    def add_examples(self, examples: Collection[Example]) -> None:
         names = messages.c.keys()
-        self._insert(messages, [dict(zip(names, each, strict=True)) for each in specimens])
+        self._insert(messages, [dict(zip(names, each, strict=True)) for each in examples])
 
-    def drop_specimens(self, digests: Collection[bytes]) -> None:
+    def drop_examples(self, digests: Collection[bytes]) -> None:
         for table in (messages, former_lessons):
             self.connection.execute(table.delete().where(table.c.digest.in_(digests)))
 

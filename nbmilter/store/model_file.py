@@ -21,11 +21,11 @@ import numpy as np
 from xxhash import xxh3_64
 
 from nbmilter import __version__
-from nbmilter.bayes import SLOTS, Counts
-from nbmilter.calibration import Calibration
+from nbmilter.classifier.bayes import SLOTS, Counts
+from nbmilter.classifier.calibration import Calibration
+from nbmilter.classifier.model import Model
 from nbmilter.errors import Error
 from nbmilter.labels import Label
-from nbmilter.model import Model
 
 FORMAT = 1
 _HEAD_BYTES = 4096

@@ -36,7 +36,7 @@ runs = Table(
 )
 
 # Kept while a message has a vote that is not withdrawn, so a lesson outlives its mail.
-# The columns are those of a Specimen, in order.
+# The columns are those of an Example, in order.
 messages = Table(
     "messages",
     metadata,

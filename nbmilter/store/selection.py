@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from nbmilter.labels import Label
 from nbmilter.store.ledger import vote_in
 from nbmilter.store.schema import messages, votes
-from nbmilter.votes import AWAITING_RELEASE, Vote, VoteState
+from nbmilter.store.votes import AWAITING_RELEASE, Vote, VoteState
 
 _IS_HELD = votes.c.state.in_(AWAITING_RELEASE)
 _LATER = votes.alias()

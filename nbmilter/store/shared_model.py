@@ -5,7 +5,7 @@ import zlib
 
 import sqlalchemy as sa
 
-from nbmilter.model import Model
+from nbmilter.classifier.model import Model
 from nbmilter.store import model_file
 from nbmilter.store.schema import models
 

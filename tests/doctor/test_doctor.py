@@ -11,7 +11,7 @@ import pytest
 from nbmilter.doctor import daemon as daemon_checks
 from nbmilter.doctor import mailboxes, state
 from nbmilter.doctor import postfix as postfix_checks
-from nbmilter.store import model_file, report
+from nbmilter.store import last_run, model_file
 from tests import samples
 from tests.servers.base import free_port, require_root, scratch_folder, wait_until
 from tests.servers.daemon import Daemon
@@ -111,8 +111,8 @@ def test_the_last_retrain(site, hours_ago, facts, status):
     site.configure(retrain={"maildirs": ["/home/*/Maildir"]})
     site.state.mkdir()
     if hours_ago:
-        report.write(
-            site.state, report.Report(last_retrain=time.time() - hours_ago * 3600, **facts)
+        last_run.write(
+            site.state, last_run.LastRun(last_retrain=time.time() - hours_ago * 3600, **facts)
         )
     assert state.last_retrain(site.settings).status == status
 

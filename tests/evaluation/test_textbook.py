@@ -8,10 +8,10 @@ from sklearn.naive_bayes import MultinomialNB
 
 from nbmilter.evaluation.corpus import Numbers
 from nbmilter.evaluation.models.base import CannotFit, Options
-from nbmilter.evaluation.models.pareto import BernoulliPareto
-from nbmilter.evaluation.models.scikit import Scikit, estimator
-from nbmilter.evaluation.models.textbook import Textbook
 from nbmilter.evaluation.tables import read_table
+from nbmilter.evaluation.textbook.multinomial import Textbook
+from nbmilter.evaluation.textbook.pareto import BernoulliPareto
+from nbmilter.evaluation.textbook.scikit import Scikit, estimator
 
 HAM = ["dear " * 8 + "friend " * 5 + "lunch " * 3 + "money", *[""] * 7]
 SPAM = ["dear dear friend" + " money" * 4, *[""] * 3]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbmilter import features, specimen
+from nbmilter.classifier import example, features
 from nbmilter.labels import Verdict
 from nbmilter.mail import stamp
 from nbmilter.mail.excerpt import PART_BYTES, TOTAL_BYTES
@@ -41,7 +41,7 @@ def test_line_ends_and_chunks_change_nothing(chunk, attachment_lines, text_lines
     attachment = hostile.ATTACHMENT[4:] + hostile.BASE64_LINE * attachment_lines
     data = hostile.parts(attachment, b"\n" + hostile.numbered(b"%060d\n", text_lines))
     clean, other = gather(data), gather(data.replace(b"\n", b"\r\n") + b"\r\n", chunk)
-    assert specimen.of_mail(clean) == specimen.of_mail(other)
+    assert example.of_mail(clean) == example.of_mail(other)
 
 
 FRAGMENTS = [
@@ -67,7 +67,7 @@ FRAGMENTS = [
 @given(st.lists(st.sampled_from(FRAGMENTS) | st.binary(max_size=6), max_size=60).map(b"".join))
 def test_any_bytes_give_sorted_distinct_features_that_can_be_spelt(data):
     message = read(b"From: a\n" + data)
-    found = specimen.of_message(message, b"").features.tolist()
+    found = example.of_message(message, b"").features.tolist()
     assert found == sorted(set(found))
     assert set(found) == features.spellings(message.as_the_daemon_saw_it()).keys()
     assert len(features.extract(read(data)))

@@ -5,7 +5,7 @@ import quopri
 
 import pytest
 
-from nbmilter.features import FIELD_SHIFT, Field, extract
+from nbmilter.classifier.features import FIELD_SHIFT, Field, extract
 from nbmilter.mail import markup
 from nbmilter.mail.message import legible
 from tests.hostile import HEAD, parts

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbmilter import batch, sources, specimen
-from nbmilter.sources.unpacking import ZSTD
+from nbmilter.classifier import example
+from nbmilter.mailboxes import batch, reading
+from nbmilter.mailboxes.unpacking import ZSTD
 from tests import samples
 
 SEPARATOR = b"From a@example.net Mon Mar  3 08:00:00 2025\n"
@@ -17,12 +18,12 @@ MESSAGES = [*samples.ham(3), QUOTING, *samples.spam(3)]
 MBOX = b"".join(SEPARATOR + each.replace(b"\nFrom ", b"\n>From ") + b"\n" for each in MESSAGES)
 
 
-def specimens(*paths):
-    return list(batch.each_message(map(str, paths), specimen.of_mail))
+def examples(*paths):
+    return list(batch.each_message(map(str, paths), example.of_mail))
 
 
 def alone(messages):
-    return [specimen.of_mail(sources.gather([message], "")) for message in messages]
+    return [example.of_mail(reading.gather([message], "")) for message in messages]
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,7 @@ def alone(messages):
 )
 def test_an_mbox_gives_the_same_lessons_as_its_messages(tmp_path, saved):
     (tmp_path / "box").write_bytes(saved(MBOX))
-    assert specimens(tmp_path / "box") == alone(MESSAGES)
+    assert examples(tmp_path / "box") == alone(MESSAGES)
 
 
 @given(st.lists(st.integers(0, 140_000), min_size=1, max_size=4))
@@ -49,7 +50,7 @@ def test_a_separator_is_found_wherever_it_falls(tmp_path_factory, sizes):
     messages = [QUOTING[:38] + (b"x" * 70 + b"\n") * (n // 71) + b"y" * (n % 71) for n in sizes]
     path = tmp_path_factory.getbasetemp() / "falls.mbox"
     path.write_bytes(b"".join(SEPARATOR + message + b"\n" for message in messages))
-    assert [each.digest for each in specimens(path)] == [each.digest for each in alone(messages)]
+    assert [each.digest for each in examples(path)] == [each.digest for each in alone(messages)]
 
 
 def test_a_maildir_is_its_cur_and_new(tmp_path):
@@ -57,19 +58,19 @@ def test_a_maildir_is_its_cur_and_new(tmp_path):
     for name, message in zip(names, MESSAGES, strict=False):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(message)
-    assert specimens(tmp_path) == alone(MESSAGES[:2])
+    assert examples(tmp_path) == alone(MESSAGES[:2])
 
 
 def test_a_folder_that_happens_to_be_called_new_hides_no_other(tmp_path):
     for name, message in zip(("new", "old"), MESSAGES, strict=False):
         (tmp_path / name).mkdir()
         (tmp_path / name / "message").write_bytes(message)
-    assert specimens(tmp_path) == alone(MESSAGES[:2])
+    assert examples(tmp_path) == alone(MESSAGES[:2])
 
 
 def test_many_files_come_back_in_order(site):
     messages = samples.ham(500)
-    assert specimens(site.save(messages)) == alone(messages)
+    assert examples(site.save(messages)) == alone(messages)
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,6 @@ def test_many_files_come_back_in_order(site):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_file_is_skipped_with_its_reason_and_the_rest_are_read(site, content, reason):
-    skipped, good = specimens(site.save([content, QUOTING]))
+    skipped, good = examples(site.save([content, QUOTING]))
     assert skipped.reason.startswith(reason)
     assert [good] == alone([QUOTING])

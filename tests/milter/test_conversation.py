@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbmilter.bayes import Counts
+from nbmilter.classifier.bayes import Counts
+from nbmilter.classifier.model import Model
 from nbmilter.config.settings import Settings
+from nbmilter.filter.decision import Filter
 from nbmilter.milter import session
 from nbmilter.milter.conversation import Conversation
-from nbmilter.milter.ruling import Rules
 from nbmilter.milter.wire import ProtocolError, packet
-from nbmilter.model import Model
 from tests.milter.packets import OFFER, STEPS, offer
 
-RULES = Rules(Settings(), Model(Counts()))
+RULES = Filter(Settings(), Model(Counts()))
 WHOLE = b"".join(STEPS)
 
 

@@ -9,9 +9,9 @@ import pytest
 import sqlalchemy as sa
 
 from nbmilter.errors import Error
+from nbmilter.learning.training import rebuild
 from nbmilter.store import database, migrations, model_file, schema
 from nbmilter.store.ledger import Ledger
-from nbmilter.training import rebuild
 from tests import samples
 
 RELEASED = sorted((Path(__file__).parent / "released").iterdir())

@@ -10,7 +10,7 @@ from nbmilter.store import model_file
 from tests import samples
 from tests.command import Site
 from tests.daemon.load import mail_load
-from tests.feedback.office import Office
+from tests.learning.office import Office
 from tests.servers.base import wait_until
 from tests.servers.daemon import Daemon
 from tests.servers.postfix import Postfix

@@ -9,8 +9,8 @@ from nbmilter.evaluation.extra import needs_extra
 from nbmilter.evaluation.models import names
 from nbmilter.evaluation.models.base import CannotFit, Model, Options
 from nbmilter.evaluation.models.mail import MailModel
-from nbmilter.evaluation.models.pareto import BernoulliPareto
-from nbmilter.evaluation.models.textbook import Textbook
+from nbmilter.evaluation.textbook.multinomial import Textbook
+from nbmilter.evaluation.textbook.pareto import BernoulliPareto
 
 
 def builder(
@@ -28,7 +28,7 @@ def builder(
             return partial(MailModel, content, thresholds)
         return partial(Textbook, content.texts, options)
     with needs_extra(f"the {name} model"):
-        from nbmilter.evaluation.models.scikit import Scikit
+        from nbmilter.evaluation.textbook.scikit import Scikit
     return partial(
         Scikit, name, content if isinstance(content, Numbers) else content.texts, options
     )

@@ -7,24 +7,24 @@ from collections import deque
 
 import numpy as np
 
-from nbmilter import calibration, features
-from nbmilter.bayes import Counts, Lesson
+from nbmilter.classifier import calibration, features
+from nbmilter.classifier.bayes import Counts, Lesson
+from nbmilter.classifier.model import Model
 from nbmilter.config.settings import Thresholds
-from nbmilter.evaluation.corpus import Mailbag, Texts
+from nbmilter.evaluation.corpus import Messages, Texts
 from nbmilter.evaluation.measures import Flags, Floats, Integers
 from nbmilter.evaluation.models import base
 from nbmilter.labels import Label
-from nbmilter.model import Model
 
 SURVEYED = 2000  # lessons searched for the strongest features
 RARE = 0.005  # a share of those lessons
 
 
 class MailModel(base.Model):
-    def __init__(self, content: Mailbag | Texts, thresholds: Thresholds) -> None:
+    def __init__(self, content: Messages | Texts, thresholds: Thresholds) -> None:
         self.threshold, self._reject = thresholds.spam, thresholds.reject
-        self._content, self._specimens = content, content.specimens
-        self._probabilities = np.zeros(len(self._specimens))
+        self._content, self._examples = content, content.examples
+        self._probabilities = np.zeros(len(self._examples))
 
     def train(self, positions: Integers, is_spam: Flags) -> None:
         self._reset()
@@ -58,7 +58,7 @@ class MailModel(base.Model):
     def strongest(self) -> list[base.Feature]:
         """A hash cannot be read, so each is spelt from a message that holds it."""
         surveyed = self._taught[:: len(self._taught) // SURVEYED + 1]
-        found = [self._specimens[position].features for position in surveyed]
+        found = [self._examples[position].features for position in surveyed]
         owners = np.repeat(surveyed, [len(each) for each in found])
         hashes, first, seen = np.unique(
             np.concatenate(found), return_index=True, return_counts=True
@@ -85,7 +85,7 @@ class MailModel(base.Model):
 
     def _teach(self, position: int, is_spam: bool) -> None:
         label = Label.SPAM if is_spam else Label.HAM
-        self._latest[label].append(self._counts.teach(label, self._specimens[position].features))
+        self._latest[label].append(self._counts.teach(label, self._examples[position].features))
         self._taught.append(position)
 
     def _calibrate(self) -> None:
@@ -94,5 +94,5 @@ class MailModel(base.Model):
 
     def _score(self, position: int) -> float:
         model = Model(self._counts, self._calibration)
-        score, self._probabilities[position] = model.rate(self._specimens[position].features)
+        score, self._probabilities[position] = model.rate(self._examples[position].features)
         return score

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from nbmilter.evaluation import measures
 from nbmilter.evaluation.measures import Floats
-from nbmilter.evaluation.models.pareto import BernoulliPareto
+from nbmilter.evaluation.textbook.pareto import BernoulliPareto
 from nbmilter.evaluation.trial import Scored
 
 HAM, SPAM, NEUTRAL = "#0072b2", "#d55e00", "#444444"  # distinct to colour-blind readers

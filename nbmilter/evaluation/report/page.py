@@ -12,10 +12,10 @@ import numpy as np
 
 from nbmilter.evaluation import measures, summary
 from nbmilter.evaluation.corpus import Corpus
-from nbmilter.evaluation.models.pareto import BernoulliPareto
 from nbmilter.evaluation.report import charts
+from nbmilter.evaluation.textbook.pareto import BernoulliPareto
 from nbmilter.evaluation.trial import Experiment, Scored, Trial
-from nbmilter.printable import plain
+from nbmilter.mail.printable import plain
 
 THRESHOLD_STEPS = [-10, -5, -3, -2, -1, 0, 1, 2, 3, 5, 10, 15]  # from the one in force
 WORST = 15
@@ -37,8 +37,8 @@ class Mistake:
     source: str
 
 
-def render(experiment: Experiment, trial: Trial, outcomes: Sequence[summary.Outcome]) -> str:
-    """`outcomes` are listed side by side, if there are several."""
+def render(experiment: Experiment, trial: Trial, results: Sequence[summary.Result]) -> str:
+    """`results` are listed side by side, if there are several."""
     kept, features = trial.scored[experiment.skip :], trial.model.strongest()
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -52,7 +52,7 @@ def render(experiment: Experiment, trial: Trial, outcomes: Sequence[summary.Outc
         trial=trial,
         description=summary.describe(experiment),
         figures=summary.named_figures(trial.figures),
-        comparison=[(each.name, summary.compared(each)) for each in outcomes if len(outcomes) > 1],
+        comparison=[(each.name, summary.compared(each)) for each in results if len(results) > 1],
         comparison_headings=summary.COMPARISON_HEADINGS,
         charts=_charts(experiment, trial),
         costs=_costs(trial, kept),

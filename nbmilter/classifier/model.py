@@ -1,0 +1,20 @@
+"""All that is needed to score a message."""
+
+from typing import NamedTuple
+
+from nbmilter.classifier.bayes import Counts
+from nbmilter.classifier.calibration import Calibration
+from nbmilter.classifier.features import Features
+
+
+class Model(NamedTuple):
+    counts: Counts
+    calibration: Calibration = Calibration()
+    id: str = "none"  # a digest of the counts, so the same lessons give the same id
+    run: int = 0  # the run of the ledger that made it
+    published: float = 0.0
+
+    def rate(self, features: Features) -> tuple[float, float]:
+        """The score, and the probability of spam."""
+        score = self.calibration.score(self.counts.margin(features))
+        return score, self.calibration.probability(score)

@@ -1,0 +1,83 @@
+"""Corpora of mail, read as `learn` reads it: from an index file, or from paths of ham and spam."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from nbmilter.classifier import example
+from nbmilter.errors import Error, UnreadableError
+from nbmilter.evaluation.corpus import Corpus, CorpusMessage, Messages
+from nbmilter.evaluation.rows import SPAM_OR_NOT, is_label, keyword, read_text
+from nbmilter.mail.excerpt import Raw
+from nbmilter.mail.stored import Mail
+from nbmilter.mailboxes import batch, pool, reading
+from nbmilter.mailboxes.batch import Skipped
+
+Complain = Callable[[Skipped], None]
+
+_INDEX_LINE = re.compile(r"([^\s,;]+)[\s,;]+(.+)")
+_BLANK = example.Example(0, b"", b"", b"")
+
+
+def read_index(index: Path, complain: Complain) -> Corpus:
+    """Each line is one message, in order. One that is no mail keeps its place, with no features."""
+    entries = _entries(index)
+    messages = []
+    for found in pool.parallel(_read_one, [path for _, path in entries]):
+        if isinstance(found, Skipped):
+            complain(found)
+            messages.append(CorpusMessage(found.source, Raw(b""), _BLANK))
+        else:
+            messages.append(found)
+    return _corpus([is_spam for is_spam, _ in entries], messages)
+
+
+def read_paths(ham: Sequence[str], spam: Sequence[str], complain: Complain) -> Corpus:
+    """In order of arrival, and each message once, so that none is scored after it is taught."""
+    messages: dict[bytes, CorpusMessage] = {}
+    labels: dict[bytes, set[bool]] = {}
+    for is_spam, paths in (False, ham), (True, spam):
+        for found in batch.each_message(paths, _corpus_message):
+            if isinstance(found, Skipped):
+                complain(found)
+            else:
+                messages.setdefault(found.example.digest, found)
+                labels.setdefault(found.example.digest, set()).add(is_spam)
+    for digest in [digest for digest, given in labels.items() if len(given) > 1]:
+        complain(Skipped(messages.pop(digest).source, "given as both ham and spam"))
+    ordered = sorted(messages.values(), key=lambda message: message.example)
+    return _corpus([True in labels[message.example.digest] for message in ordered], ordered)
+
+
+def _entries(index: Path) -> list[tuple[bool, str]]:
+    entries = []
+    for number, line in enumerate(map(str.strip, read_text(index).split("\n")), 1):
+        if not line or line.startswith("#"):
+            continue
+        entry = _INDEX_LINE.fullmatch(line)
+        if not entry or not is_label(entry[1]):
+            raise Error(f"{index}, line {number}: write 'ham PATH' or 'spam PATH'")
+        if not (path := index.parent / entry[2]).is_file():
+            raise Error(f"{index}, line {number}: no file {path}. Paths are relative to the index")
+        entries.append((SPAM_OR_NOT[keyword(entry[1])], str(path)))
+    return entries
+
+
+def _read_one(path: str) -> CorpusMessage | Skipped:
+    try:
+        with Path(path).open("rb") as file:
+            return batch.attempt(_corpus_message, next(reading.read_file(file, path)))
+    except UnreadableError as reason:
+        return Skipped(path, str(reason))
+
+
+def _corpus_message(mail: Mail) -> CorpusMessage:
+    return CorpusMessage(mail.source, mail.raw, example.of_mail(mail))
+
+
+def _corpus(is_spam: list[bool], messages: list[CorpusMessage]) -> Corpus:
+    if not messages:
+        raise Error("found no messages to evaluate")
+    return Corpus(np.array(is_spam), [message.source for message in messages], Messages(messages))

@@ -1,0 +1,1 @@
+"""The classroom models, which `evaluate` sets beside the one that serves mail."""

@@ -1,0 +1,1 @@
+"""From what users and the administrator do to a published model."""

@@ -1,0 +1,1 @@
+"""Everything that yields mail: files, mboxes, Maildirs, IMAP and the spool. It only reads."""

@@ -1,0 +1,73 @@
+"""Does one piece of work for each of many messages, on every core and in order.
+
+A file or message that fails becomes a `Skipped` in its place, and the rest go on.
+"""
+
+import os
+import stat
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple, TypeVar
+
+from nbmilter.errors import Error, UnreadableError
+from nbmilter.mail.stored import Mail
+from nbmilter.mailboxes import reading
+from nbmilter.mailboxes.paths import STDIN, files, holds_one_message
+from nbmilter.mailboxes.pool import parallel
+
+Result = TypeVar("Result")
+
+_SMALL_FILE = 1 << 20
+
+
+class Skipped(NamedTuple):
+    source: str
+    reason: str
+
+
+def each_message(
+    paths: Iterable[str], work: Callable[[Mail], Result]
+) -> Iterator[Result | Skipped]:
+    """`work` may raise UnreadableError to skip a message."""
+
+    def run(job: str | Mail | Skipped) -> list[Result | Skipped]:
+        mails = _read(job) if isinstance(job, str) else [job]
+        return [mail if isinstance(mail, Skipped) else attempt(work, mail) for mail in mails]
+
+    return chain.from_iterable(parallel(run, _jobs(paths)))
+
+
+def attempt(work: Callable[[Mail], Result], mail: Mail) -> Result | Skipped:
+    try:
+        return work(mail)
+    except UnreadableError as reason:
+        return Skipped(mail.source, str(reason))
+    except Error:
+        raise
+    except Exception as error:  # noqa: BLE001 - the boundary around one message in a batch
+        traceback.print_exc()
+        return Skipped(mail.source, f"internal error ({type(error).__name__})")
+
+
+def _jobs(paths: Iterable[str]) -> Iterator[str | Mail | Skipped]:
+    """A file of one or a few messages is one job. Others are read here, a job to each message."""
+    for file in chain.from_iterable(map(files, paths)):
+        yield from [file] if holds_one_message(file) or _is_small(file) else _read(file)
+
+
+def _is_small(file: str) -> bool:
+    if file == STDIN or file.endswith((".gz", ".bz2", ".xz", ".zst")):
+        return False
+    try:
+        status = os.stat(file)
+    except OSError:
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_size < _SMALL_FILE
+
+
+def _read(file: str) -> Iterator[Mail | Skipped]:
+    try:
+        yield from reading.read(file)
+    except UnreadableError as reason:
+        yield Skipped(file, str(reason))

@@ -1,0 +1,90 @@
+"""What every source of mailboxes provides: a cheap listing, and the messages on request.
+
+A source only reads. It lists Junk and the kept folders, and leaves out mail marked as deleted,
+which is the old copy of a move that has not been expunged yet.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Protocol, Self
+
+import msgspec
+import xxhash
+
+from nbmilter.mail.stored import Mail
+from nbmilter.mailboxes.batch import Skipped
+from nbmilter.mailboxes.folders import Folder
+
+MAX_MESSAGE_BYTES = 64 << 20
+FILED_KEYWORD = "$NBMilterFiled"  # set by config/dovecot/sieve/file-spam.sieve
+
+_FOLDER_BITS = 0xFFFF << 48  # of an entry's key
+# Thunderbird's own filter sets Junk and NonJunk with no user involved, so they are not here.
+_RESCUE_KEYWORDS = {FILED_KEYWORD.lower(), "$notjunk", "notjunk"}
+
+
+class Marks(msgspec.Struct, frozen=True):
+    """What a message's flags and keywords say."""
+
+    read: bool = False
+    answered: bool = False
+    deleted: bool = False
+    junk: bool = False
+    out_of_junk: bool = False  # in a kept folder, evidence of a rescue
+
+    @classmethod
+    def of(cls, imap_flags: Iterable[str]) -> Self:
+        flags = {flag.lower() for flag in imap_flags}
+        return cls(
+            read="\\seen" in flags,
+            answered="\\answered" in flags,
+            deleted="\\deleted" in flags,
+            junk="$junk" in flags,
+            out_of_junk=not flags.isdisjoint(_RESCUE_KEYWORDS),
+        )
+
+
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    """One message in one folder, not yet opened."""
+
+    key: int
+    folder: Folder
+    marks: Marks
+    arrived: int  # when it reached the mailbox, in seconds since the epoch
+    place: str  # the folder and the message, as the source names them
+    name: str
+
+
+def entry_key(place: str, name: str, marks: Marks) -> int:
+    """Stays the same while a message lies still, unless it gains a mark that could teach."""
+    return _high_bits(place) | _hash(f"{name}\0{marks.answered + 2 * marks.out_of_junk}") >> 16
+
+
+def keys_in(places: Iterable[str], keys: Iterable[int]) -> set[int]:
+    """Those that `entry_key` made for these folders."""
+    wanted = {_high_bits(place) for place in places}
+    return {key for key in keys if key & _FOLDER_BITS in wanted} if wanted else set()
+
+
+def _high_bits(place: str) -> int:
+    return _hash(place) & _FOLDER_BITS
+
+
+def _hash(text: str) -> int:
+    return xxhash.xxh3_64_intdigest(text.encode(errors="surrogateescape"))
+
+
+class Mailbox(Protocol):
+    """Both methods raise Error if the mailbox cannot be read at all."""
+
+    user: str
+    address: str  # tells this mailbox from every other, from run to run
+    has_junk: bool  # whether `entries` found a Junk folder
+    unreadable: dict[str, str]  # by folder, why all or some of it was left out this time
+
+    def entries(self, arrivals: Mapping[int, int]) -> list[Entry]:
+        """`arrivals` has the arrival time by key of those seen before, which saves a look."""
+
+    def read(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Mail | Skipped]]:
+        """A message that has gone since the listing or is `unreadable` is left out, and one that
+        can never be read from this source is Skipped.
+        """

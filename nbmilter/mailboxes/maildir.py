@@ -1,0 +1,210 @@
+"""Mailboxes read from disk: Maildir++ (`.Junk`, `.INBOX.Junk`) and plain nested folders.
+
+Nothing is written or renamed. Only regular files in `cur` and `new` are messages.
+"""
+
+import contextlib
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+
+from nbmilter.config.retrain import Folders
+from nbmilter.errors import Error, UnreadableError
+from nbmilter.mail.stored import Mail
+from nbmilter.mailboxes.batch import Skipped
+from nbmilter.mailboxes.files import open_folder, open_regular, read_message
+from nbmilter.mailboxes.folders import Folder, classify
+from nbmilter.mailboxes.mailbox import Entry, Marks, entry_key
+
+MAX_DEPTH = 30  # of nested folders
+KEYWORDS_BYTES = 64 * 1024
+
+_USUAL_NAMES = ("maildir", ".maildir", "mail")
+_DOMAIN = re.compile(r"([a-z0-9-]+\.)+[a-z][a-z0-9-]+")
+_FLAGS = {"S": "\\Seen", "R": "\\Answered", "T": "\\Deleted"}
+_SHARED_OR_VIRTUAL = {"dovecot-shared", "dovecot-virtual"}
+
+
+def mailboxes(pattern: Path, folders: Folders) -> list["Maildir"]:
+    """One for each folder that the pattern matches."""
+    text = os.path.abspath(pattern)
+    above, name = os.path.split(text)
+    if os.path.isdir(text):
+        matches = [text]
+    elif glob.has_magic(name):
+        matches = glob.glob(text)
+    else:  # glob itself would pass over a home that cannot be entered, and say nothing
+        matches = [os.path.join(home, name) for home in glob.glob(above)]
+    if not (paths := sorted(filter(_may_be_folder, map(Path, matches)))):
+        raise Error(f"{pattern}: matches no folder that this user can see")
+    if not any(map(_may_hold_mail, paths)):
+        raise Error(f"{pattern}: matches no Maildir, which is a folder with cur or new in it")
+    return [Maildir(path, folders) for path in paths]
+
+
+def _may_be_folder(path: Path) -> bool:
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+
+
+def _may_hold_mail(path: Path) -> bool:
+    errors: list[OSError] = []
+    for folder, below, _ in os.walk(path, onerror=errors.append):
+        if not {"cur", "new", "dbox-Mails"}.isdisjoint(below):
+            return True
+        if len(Path(folder).parts) - len(path.parts) >= MAX_DEPTH:
+            below.clear()
+    return bool(errors)
+
+
+def owner(path: Path) -> str:
+    """The user whose mail this is: /home/ann/Maildir is ann, and example.org/ann adds a domain."""
+    home = path.parent if path.name.lower() in _USUAL_NAMES else path
+    if "@" not in home.name and _DOMAIN.fullmatch(home.parent.name):
+        return f"{home.name}@{home.parent.name}".lower()
+    return home.name.lower()
+
+
+class Maildir:
+    def __init__(self, path: Path, folders: Folders) -> None:
+        self.user, self.address = owner(path), str(path)
+        self.has_junk = False
+        self.unreadable: dict[str, str] = {}
+        self._settings = folders
+
+    def entries(self, arrivals: Mapping[int, int]) -> list[Entry]:
+        entries: list[Entry] = []
+        with self._open() as root:
+            for place, descriptor, folder in self._folders(root, Path()):
+                with self._trying(str(place)):
+                    entries += _entries(place, descriptor, folder, arrivals)
+        return entries
+
+    def read(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Mail | Skipped]]:
+        with self._open() as root:
+            for place, group in groupby(entries, lambda entry: entry.place):
+                with self._trying(place), open_folder(place, root) as folder:
+                    for entry in group:
+                        with self._trying(place):
+                            yield entry, _read(entry.name, folder, f"{place}/{entry.name}")
+
+    @contextlib.contextmanager
+    def _trying(self, place: str) -> Iterator[None]:
+        """Go on without what has gone, or cannot be read."""
+        try:
+            yield
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            self.unreadable.setdefault(place, f"cannot read {error.filename}: {error.strerror}")
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[int]:
+        try:
+            with open_folder(self.address) as root:
+                yield root
+        except NotADirectoryError as error:
+            raise Error(
+                f"{error.filename} is a link, which is not followed: give the real path"
+            ) from error
+        except OSError as error:
+            raise Error(f"cannot read {error.filename}: {error.strerror}") from error
+
+    def _folders(self, descriptor: int, place: Path) -> Iterator[tuple[Path, int, Folder]]:
+        """Junk and the kept folders, here and below."""
+        with os.scandir(descriptor) as listing:
+            is_folder = {item.name: item.is_dir(follow_symlinks=False) for item in listing}
+        if "dbox-Mails" in is_folder:
+            raise Error("this is a dbox store, which only Dovecot can read: use retrain.imap")
+        shared = ["\\All"] if not _SHARED_OR_VIRTUAL.isdisjoint(is_folder) and place.name else []
+        if is_folder.get("cur") or is_folder.get("new"):
+            if place.name.startswith(".") and place.parent not in (Path(), Path("Maildir")):
+                self._expect_one_mailbox(place)
+            folder = classify(_levels(place), self._settings, shared)
+            self.has_junk |= folder is Folder.JUNK
+            if folder in (Folder.JUNK, Folder.KEPT):
+                yield place, descriptor, folder
+        if len(place.parts) >= MAX_DEPTH:
+            return
+        for name in sorted(is_folder.keys() - {"cur", "new", "tmp"}):
+            if is_folder[name] and not name.startswith(".."):  # that is a folder being deleted
+                with self._trying(str(place / name)), open_folder(name, descriptor) as below:
+                    yield from self._folders(below, place / name)
+
+    def _expect_one_mailbox(self, nested: Path) -> None:
+        """A Maildir++ folder this deep suggests that the pattern stops a level short."""
+        if not os.path.lexists(Path(self.address, "cur")):
+            raise Error(f"not a Maildir, though {nested.parent} in it is: lengthen the pattern")
+
+
+def _levels(place: Path) -> list[str]:
+    parts = place.parts[1:] if place.parts[:1] == ("Maildir",) else place.parts
+    names = [name for part in parts for name in (part[1:].split(".") if part[0] == "." else [part])]
+    return [_decoded(name) for name in names]
+
+
+def _decoded(name: str) -> str:
+    """Dovecot stores names in IMAP's modified UTF-7, unless it is told to use UTF-8."""
+    if "&" in name and name.isascii():
+        from imapclient.imap_utf7 import decode
+
+        with contextlib.suppress(UnicodeError):
+            return str(decode(name.encode()))
+    return name
+
+
+def _entries(
+    place: Path, descriptor: int, folder: Folder, arrivals: Mapping[int, int]
+) -> Iterator[Entry]:
+    @cache
+    def marks_of(letters: str) -> Marks:
+        # Read after the listing, since Dovecot names a new keyword before it uses the letter.
+        flags = _FLAGS if letters.isupper() or not letters else _FLAGS | _keywords(descriptor)
+        return Marks.of(flags[letter] for letter in letters if letter in flags)
+
+    folder_name = str(place)
+    for part in ("new", "cur"):  # in this order, a message that is moved on is not missed
+        where = str(place / part)
+        with (
+            contextlib.suppress(FileNotFoundError, NotADirectoryError),
+            open_folder(part, descriptor) as files,
+        ):
+            for item in list(os.scandir(files)):
+                unique, _, letters = item.name.partition(":2,")
+                marks = marks_of(letters)
+                if marks.deleted or unique[:1] == "." or not item.is_file(follow_symlinks=False):
+                    continue
+                key = entry_key(folder_name, unique, marks)
+                if arrived := arrivals.get(key) or _modified(item):
+                    yield Entry(key, folder, marks, arrived, where, item.name)
+
+
+def _modified(item: os.DirEntry[str]) -> int | None:
+    try:
+        return min(max(int(item.stat(follow_symlinks=False).st_mtime), 1), 2**40)
+    except FileNotFoundError:
+        return None
+
+
+def _keywords(folder: int) -> dict[str, str]:
+    try:
+        with open_regular("dovecot-keywords", folder) as file:
+            lines = re.findall(r"(?m)^(\d\d?) (\S+)", file.read(KEYWORDS_BYTES).decode("latin-1"))
+    except FileNotFoundError:
+        return {}
+    return {chr(ord("a") + int(number)): keyword for number, keyword in lines}
+
+
+def _read(name: str, folder: int, source: str) -> Mail | Skipped:
+    try:
+        with open_regular(name, folder) as file:
+            return read_message(file, source)
+    except UnreadableError as reason:
+        return Skipped(source, str(reason))
