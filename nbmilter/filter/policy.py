@@ -5,7 +5,6 @@ Where the rules disagree, the one that is kinder to the message wins.
 
 import math
 from dataclasses import dataclass, field
-from email.utils import getaddresses
 from functools import lru_cache, partial
 from ipaddress import IPv4Address, IPv6Address
 
@@ -13,6 +12,7 @@ from msgspec import UNSET
 
 from nbmilter.config.settings import Allow, Block, Settings
 from nbmilter.config.values import Network
+from nbmilter.mail import sender
 from nbmilter.mail.authentication import proven_domains
 from nbmilter.mail.message import Message
 
@@ -60,9 +60,7 @@ class Policy:
         if not self._has_lists:
             return ""
         allow, block = self._settings.allow, self._settings.block
-        # Comments can nest, and the parser recurses into them.
-        lines = [line[:300] for line in message.headers.get("from", ())[:2]]
-        authors = [address.lower() for _, address in getaddresses(lines)]
+        authors = list(map(str, sender.authors(message)))
         if _within(allow.networks, envelope.client) or self._is_allowed(authors, message):
             return "allow"
         if _within(block.networks, envelope.client):

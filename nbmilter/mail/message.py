@@ -29,10 +29,17 @@ class Message(NamedTuple):
     tags: list[str]
     parts: list[mime.Part]
     limits: tuple[str, ...]
+    source: bytes  # the excerpt that it was parsed from
 
     def header(self, name: str) -> str:
         """The topmost header of a lower-case name, or nothing."""
         return self.headers[name][0] if name in self.headers else ""
+
+    def undecoded(self, name: str) -> list[str]:
+        """The headers of a lower-case name as they were sent, for reading their structure."""
+        if name not in self.headers:
+            return []
+        return mime.undecoded(self.source, name)
 
     @property
     def stamp(self) -> stamp.Stamp | None:
@@ -69,7 +76,7 @@ def parse(raw: Raw) -> Message:
     text = legible(" ".join(plain))
     if rich and (page := legible(" ".join(rich))):
         text = f"{page} {text[:_BESIDE_HTML_CHARS]}"[:TEXT_CHARS].rstrip()
-    return Message(headers, text, tags, parts, limits + ("size",) * cut)
+    return Message(headers, text, tags, parts, (*limits, "size") if cut else limits, raw.data)
 
 
 def _ends(text: str, length: int) -> str:

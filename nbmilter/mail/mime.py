@@ -64,6 +64,13 @@ def read(data: bytes) -> Mime:
         return _salvage(data, ("nesting",) if isinstance(error, MimeStructureError) else ())
 
 
+def undecoded(data: bytes, name: str) -> list[str]:
+    """The message's own headers of a lower-case name, with their encoded words left alone."""
+    head = b"\n" + data.partition(b"\n\n")[0]
+    lines = re.findall(rb"\n(?i:%s)[ \t]*+:(%s)" % (name.encode(), _FOLDED), head)
+    return [line.decode(errors="replace") for line in lines]
+
+
 class _Walk:
     def __init__(self) -> None:
         self.parts: list[Part] = []
