@@ -8,9 +8,9 @@ from tests import public_data
 TAUGHT = 4000
 
 
-def unpack_corpus(folder):
-    """The index file of the public corpus."""
-    return public_data.unpack("spamassassin", folder) / "index"
+def unpack_corpus(folder, name="spamassassin"):
+    """The index file of the public corpus, or of another."""
+    return public_data.unpack(name, folder) / "index"
 
 
 def read_corpus(index):

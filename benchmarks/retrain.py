@@ -1,20 +1,20 @@
-"""Measures `retrain` at size, and replays the public corpus through it, for docs/training.md."""
+"""Measures `retrain` at size, and what a saboteur or a wrong clock can do, for the docs."""
 
 import argparse
 import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
-from statistics import mean
 
 from benchmarks import mail
+from benchmarks.commands import FULL_LEDGER
+from benchmarks.peers import Bogofilter
 from benchmarks.table import HEADING, Row, side_by_side
 from tests.command import Site
-from tests.learning import replay
-from tests.learning.office import Office
-
-SHUFFLES = 8
+from tests.learning import sabotage
+from tests.learning.office import FILED, Office, stamped
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 PEAK_KB = """
@@ -37,66 +37,93 @@ def seconds(*commands):
     return time.perf_counter() - start
 
 
-def at_size(corpus, messages, mailboxes):
+def with_peak(command):
+    """The seconds that it takes, and its megabytes."""
+    start = time.perf_counter()
+    peak = subprocess.check_output([command[0], "-c", PEAK_KB, *command]).split()[-1]
+    return time.perf_counter() - start, int(peak) * 1.024 / 1000
+
+
+def at_size(corpus, a_day=100_000, mailboxes=200, days=5):
+    """That much mail a day, until the ledger is full."""
+    post = enumerate(mail.stretched(corpus, a_day * days))
+    print("| Night | Seconds | Peak MB | Ham lessons | Spam lessons | Ledger, MB |")
+    print("|---|---|---|---|---|---|")
     with new_office() as office:
-        for number, (label, message) in enumerate(mail.stretched(corpus, messages)):
-            folder = ".Junk" if label == "spam" else ".Archive" if number % 3 else ""
-            office.put(message, folder, "S", f"user{number % mailboxes}", 4 + number % 365)
         retrain, status = office.site.command("retrain"), office.site.command("status")
-        start = time.perf_counter()
-        peak = int(subprocess.check_output([retrain[0], "-c", PEAK_KB, *retrain]))
-        taken, (ham, spam) = time.perf_counter() - start, office.lessons()
-        size = (office.site.state / "ledger.sqlite").stat().st_size / 1e6
-        print(f"First run: {taken:.0f} s, {ham} ham and {spam} spam, a ledger of {size:.0f} MB")
-        print(f"A run with nothing new opens {office.site.json('retrain')['opened']} messages\n")
-        ours, theirs = side_by_side(
-            lambda: seconds(retrain), lambda: seconds(status, ["find", office.root]), rounds=5
+        for night in range(1, days + 1):
+            for _, (number, (label, message)) in zip(range(a_day), post, strict=False):
+                place = (".Junk", "S" + FILED) if label == "spam" else ("", "S")
+                office.put(stamped(message, label), *place, f"user{number % mailboxes}", 4)
+            taken, peak = with_peak(retrain)
+            ham, spam = office.lessons()
+            size = (office.site.state / "ledger.sqlite").stat().st_size / 1e6
+            print(
+                f"| {night} | {taken:.0f} | {peak:.0f} | {ham} | {spam} | {size:.0f} |", flush=True
+            )
+        print(
+            f"\nA night with nothing new opens {office.site.json('retrain')['opened']} messages\n"
+        )
+        idle = side_by_side(
+            lambda: seconds(retrain), lambda: seconds(status, ["find", office.root])
         )
         print(HEADING)
-        print(Row("first run, peak memory", "MB", peak * 1.024 / 1000, 500, "the limit", 1))
-        print(Row("a run with nothing new", "s", ours, theirs, "`status` and `find`", 3))
+        print(Row("a night with nothing new", "s", *idle, "`status` and `find`", 3))
+        _refit(office, corpus)
 
 
-def careless_user(letters):
-    print(
-        "\n| Days | Dragged to Junk a day | Others' ham flagged | Their spam missed | Votes held |"
-    )
-    print("|---|---|---|---|---|")
-    for days, a_day in ((40, 0), (40, 1000), (40, 25), (200, 0), (200, 5)):
+def _refit(office, corpus):
+    files = {}
+    for label in ("ham", "spam"):
+        own = mail.stretched([each for each in corpus if each[0] == label], FULL_LEDGER // 2)
+        files[label] = office.site.save(message for _, message in own)
+
+    def bogofilter():
+        peer, start = (
+            Bogofilter(Path(tempfile.mkdtemp(dir=office.site.folder), "words")),
+            time.perf_counter(),
+        )
+        for label, folder in files.items():
+            peer.learn(label, folder.iterdir())
+        return time.perf_counter() - start
+
+    rebuild = office.site.command("rebuild")
+    both = side_by_side(lambda: seconds(rebuild), bogofilter)
+    print(Row("a refit", "s", *both, "Bogofilter, learning as much", 1 / 2))
+    print(Row("a refit, peak memory", "MB", with_peak(rebuild)[1], 400, "the limit", 1))
+
+
+def harm(corpus, each=400):
+    """The worst that the others see, as the saboteur's uploads grow to 1,000."""
+    print("\n| One user files | Others' ham flagged | Others' spam missed |\n|---|---|---|")
+    for way, is_disguised in product(sabotage.WAYS, (False, True)):
+        label = sabotage.WAYS[way][0]
+        own, wrong, rest = sabotage.split(corpus, label, each)
+        if is_disguised:
+            wrong = list(sabotage.disguised(wrong, [x for kind, x in own if kind != label]))
         with new_office() as office:
-            result = replay.with_a_careless_user(office, letters, days, a_day)
-        flagged = f"{result.ham_flagged} of {result.ham}"
-        missed = f"{result.spam_missed} of {result.spam}"
-        print(f"| {days} | {a_day} | {flagged} | {missed} | {result.held or 'none'} |", flush=True)
-
-
-def three_years(letters):
-    years = [[], [], []]
-    for seed in range(SHUFFLES):
-        with new_office() as office:
-            for number, month in enumerate(list(replay.three_years(office, letters, seed))[1:]):
-                years[number // 12].append((*month.lessons, month.ham_flagged, month.spam_missed))
-    print("\n| Year | Ham lessons | Spam lessons | Ham flagged of 1,500 | Spam missed of 200 |")
-    print("|---|---|---|---|---|")
-    for number, months in enumerate(years, 1):
-        ham, spam, flagged, missed = map(mean, zip(*months, strict=True))
-        print(f"| {number} | {ham:.0f} | {spam:.0f} | {flagged:.1f} | {missed:.0f} |")
+            sabotage.fill(office, own)
+            later, seen, done = sabotage.unseen(rest), [], 0
+            for so_far in (0, 9, 50, 100, 200, 500, sabotage.WRONG):
+                sabotage.upload(office, way, wrong[done:so_far])
+                office.retrain(days_later=1)
+                seen.append(sabotage.errors(office, later))
+                done = so_far
+        cells = [f"{column[0]} to {max(column[1:])}" for column in zip(*seen, strict=True)]
+        print(f"| {way}{', disguised' if is_disguised else ''} | {' | '.join(cells)} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("size", "replays"))
-    parser.add_argument("--messages", type=int, default=100_000)
-    parser.add_argument("--mailboxes", type=int, default=200)
+    parser.add_argument("--only", choices=("size", "harm"))
+    parser.add_argument("--corpus", default="spamassassin")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        corpus = mail.read_corpus(mail.unpack_corpus(Path(folder)))
-    if options.only != "replays":
-        at_size(corpus, options.messages, options.mailboxes)
+        corpus = mail.read_corpus(mail.unpack_corpus(folder, options.corpus))
+    if options.only != "harm":
+        at_size(corpus)
     if options.only != "size":
-        letters = [replay.Letter(*each) for each in corpus]
-        careless_user(letters)
-        three_years(letters)
+        harm(corpus)
 
 
 if __name__ == "__main__":

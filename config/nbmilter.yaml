@@ -30,7 +30,7 @@ rejection:
 #   sales@example.org: {spam: 8, reject: null}
 #   example.net: {reject: 15}
 
-minimum_lessons: {tag: 100, reject: 200}  # of each label
+minimum_lessons: {tag: 30, reject: 200}  # of each label
 
 # A header that is turned off is neither added nor removed.
 headers: {flag: true, spam: true, status: true, score: true, level: true}

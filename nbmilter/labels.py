@@ -9,6 +9,15 @@ class Label(StrEnum):
     HAM = "ham"
     SPAM = "spam"
 
+    @property
+    def other(self) -> "Label":
+        return Label.HAM if self is Label.SPAM else Label.SPAM
+
+    @property
+    def sign(self) -> int:
+        """Of a margin that leans towards it."""
+        return 1 if self is Label.SPAM else -1
+
 
 class Verdict(StrEnum):
     HAM = "ham"

@@ -28,12 +28,6 @@ groups:
         annotations:
           summary: nbmilter retrain has not finished a run for two days.
 
-      - alert: NbmilterRetrainRefused
-        expr: nbmilter_retrain_refused == 1
-        labels: {severity: warning}
-        annotations:
-          summary: Lessons that made the model worse were held. Run nbmilter lessons --held.
-
       - alert: NbmilterMailboxesUnreadable
         expr: nbmilter_retrain_problems > 0
         labels: {severity: warning}

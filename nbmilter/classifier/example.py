@@ -1,42 +1,71 @@
-"""What is kept of a message in order to learn from it, and the order in which it is taught."""
+"""What is kept of a message in order to learn from it: hashes, and none of its text."""
 
+import hashlib
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from nbmilter.classifier import features
 from nbmilter.errors import UnreadableError
-from nbmilter.mail import identity
+from nbmilter.mail import identity, sender
 from nbmilter.mail.message import Message, parse
 from nbmilter.mail.stored import Mail
 
 _SIGNS_OF_MAIL = ("from", "subject", "received", "to", "date", "message-id", "content-type")
 
 
-class Example(NamedTuple):
-    """Examples sort in the order of teaching: oldest first, and then by digest."""
+class Copy(msgspec.Struct, frozen=True, gc=False):
+    """One delivery of a message. Copies share a digest, and differ in their `Received` lines."""
 
-    arrived: int
     digest: bytes
-    origin: bytes
+    arrived: int  # by its own headers, or 0 if they do not say
+    sender: bytes  # a hash of the From address, or empty if that is not known
+    origin: bytes  # a hash of the mailing list, or else of the sender's domain
+    fields: int  # how many fields there were when it was read
+    key: bytes  # names its features
+
+    @property
+    def rank(self) -> tuple[int, int, bytes]:
+        """Of two copies, the lower is taught: the one read more fully, then the first to arrive."""
+        return -self.fields, self.arrived, self.key
+
+
+class Example(NamedTuple):
+    copy: Copy
     packed: bytes
+    score: float | None = None  # what the daemon gave it, if it saw it
 
     @property
     def features(self) -> features.Features:
-        return np.frombuffer(self.packed, "<u4")
+        return unpacked(self.packed)
+
+
+def unpacked(packed: bytes) -> features.Features:
+    return np.frombuffer(packed, "<u4")
 
 
 def of_mail(mail: Mail) -> Example:
     return of_message(parse(mail.raw), mail.body_digest)
 
 
-def of_message(message: Message, body_digest: bytes) -> Example:
-    if message.headers.keys().isdisjoint(_SIGNS_OF_MAIL):
+def of_message(stored: Message, body_digest: bytes) -> Example:
+    if stored.headers.keys().isdisjoint(_SIGNS_OF_MAIL):
         raise UnreadableError("not mail: it does not start with mail headers")
-    message = message.as_the_daemon_saw_it()
-    return Example(
-        identity.arrival(message),
+    message = stored.as_the_daemon_saw_it()
+    packed = features.extract(message).astype("<u4", copy=False).tobytes()
+    author = sender.of(message)
+    mailing_list = message.header("list-id").rpartition("<")[2].partition(">")[0].strip().lower()
+    copy = Copy(
         identity.digest(message, body_digest),
-        identity.origin(message),
-        features.extract(message).astype("<u4", copy=False).tobytes(),
+        identity.arrival(stored),
+        _hash(str(author)) if author else b"",
+        _hash(mailing_list or (author.domain if author else "")),
+        len(features.Field),
+        hashlib.sha256(packed).digest()[:16],
     )
+    return Example(copy, packed, stamp.score if (stamp := stored.stamp) else None)
+
+
+def _hash(name: str) -> bytes:
+    return hashlib.sha256(name.encode()).digest()[:8]

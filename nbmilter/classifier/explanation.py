@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from nbmilter.classifier import features
-from nbmilter.classifier.bayes import HEAVY
+from nbmilter.classifier.bayes import FULL_WEIGHT
 from nbmilter.classifier.features import FIELD_SHIFT, Field
 from nbmilter.classifier.model import Model
 from nbmilter.mail.message import Message
@@ -29,7 +29,7 @@ def explain(model: Model, message: Message) -> Explanation:
     found, spellings = features.extract(message), features.spellings(message)
     baseline = model.calibration.score(0)
     points = model.counts.shares(found) * (model.calibration.score(1) - baseline)
-    counts = model.counts.of(found) / HEAVY
+    counts = model.counts.of(found) / FULL_WEIGHT
     shares = {"baseline": baseline} | {field.name.lower(): 0.0 for field in Field}
     fragments: defaultdict[tuple[str, str], list[Clue]] = defaultdict(list)
     for feature, share, count in zip(found.tolist(), points.tolist(), counts.tolist(), strict=True):

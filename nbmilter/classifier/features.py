@@ -8,6 +8,7 @@ No Python loop runs over tokens. At this size the cost is the number of numpy ca
 """
 
 import re
+import zlib
 from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
@@ -30,7 +31,12 @@ class Field(IntEnum):
     STRUCTURE = 4
     TEXT = 5
     WORDS = 6
+    BODY_WORDS = 7
+    HEADER_ORDER = 8
+    HEADER_WORDS = 9
 
+
+TEXT_FIELDS = [Field.SUBJECT, Field.TEXT, Field.WORDS, Field.BODY_WORDS]
 
 # Only headers named here are read. So no filter's verdict is ever a feature, and neither is
 # anything that is added between the milter and the mailbox.
@@ -39,11 +45,25 @@ _OTHER_HEADERS = (
     "message-id", "in-reply-to", "x-mailer", "user-agent", "x-mimeole", "x-priority",
     "x-msmail-priority", "importance", "precedence", "organization", "list-id", "content-type",
 )  # fmt: skip
+# Those that a sender writes, whose order and words tell one mail program from another.
+_SENDERS_HEADERS = (
+    *_ADDRESS_HEADERS, *_OTHER_HEADERS, "subject", "references", "mime-version",
+    "content-transfer-encoding", "content-disposition", "content-language", "accept-language",
+    "x-accept-language", "thread-index", "thread-topic", "auto-submitted", "errors-to",
+    "disposition-notification-to", "dkim-signature", "feedback-id", "x-originating-ip", "x-sender",
+    "list-unsubscribe", "list-unsubscribe-post", "list-post", "list-help", "list-subscribe",
+    "list-archive", "mailing-list", "x-beenthere", "x-mailman-version",
+)  # fmt: skip
+_NAME_HASHES = {name: zlib.crc32(name.encode()) for name in _SENDERS_HEADERS}
 _PIECE = re.compile(r"\s*(?:[^\s\u2e80-\ud7ff]{1,40}|\S{1,4})|\s+")  # CJK has no spaces
 _HEADER_CHARS = 200
 _FIELD_CHARS = 1500
 
+_HEADER_WORDS_CHARS = 300  # of each header
+_MOST_HOPS = 10
+
 _GRAM_CHARS = 1500  # of the visible text, which is read further as words
+_PAIRED_WORDS = 550
 _PADDING = b"\n\n\n"  # between fields, so that no 4-gram holds text from two
 
 _U32, _U64 = np.dtype("<u4"), np.dtype("<u8")
@@ -60,7 +80,7 @@ _LENGTH_MASKS = np.array([256**length - 1 for length in range(9)], dtype=np.uint
 
 
 def extract(message: Message) -> Features:
-    found = _hashes(_texts(message), message.text)
+    found = _hashes(_read(message))
     found.sort()
     distinct = np.empty(len(found), bool)
     distinct[0] = True
@@ -75,23 +95,35 @@ class Spelling(NamedTuple):
 
 def spellings(message: Message) -> dict[int, Spelling]:
     """The text behind each of a message's features."""
-    texts = _texts(message)
+    reading = _read(message)
     around = [
         piece.strip()
-        for text in texts
+        for text in reading.gram_texts
         for piece in _PIECE.findall(text.decode())
         for _ in piece.encode()
     ]
-    words = re.findall("[^\0]+", _letters(message.text).decode())
-    words += [" ".join(pair) for pair in pairwise(words)]
-    joined = b"".join(texts)
+    joined = b"".join(reading.gram_texts)
     grams = [joined[at : at + 4].decode(errors="replace") for at in range(len(joined))]
+    body, header_words = (
+        re.findall("[^\0]+", letters.decode()) for letters in (reading.body, reading.headers)
+    )
+    words = [*_with_pairs(body[:_PAIRED_WORDS]), *body, *_with_pairs(reading.names), *header_words]
     spelt = map(Spelling, grams + words, around + words)
-    return dict(zip(_hashes(texts, message.text).tolist(), spelt, strict=True))
+    return dict(zip(_hashes(reading).tolist(), spelt, strict=True))
 
 
-def _texts(message: Message) -> list[bytes]:
-    """The bytes of each field that is cut into 4-grams, in the order of `Field`."""
+def _with_pairs(words: list[str]) -> list[str]:
+    return words + [" ".join(pair) for pair in pairwise(words)]
+
+
+class _Reading(NamedTuple):
+    gram_texts: list[bytes]  # one for each field that is cut into 4-grams, in the order of `Field`
+    body: bytes  # as `_letters` leaves it
+    headers: bytes  # likewise
+    names: list[str]
+
+
+def _read(message: Message) -> _Reading:
     headers = message.headers
 
     def lines(names: tuple[str, ...]) -> str:
@@ -100,26 +132,36 @@ def _texts(message: Message) -> list[bytes]:
 
     # Without their dates. Junk holds newer mail than the inbox, so today would look like spam.
     hops = [line.rpartition(";")[0] or line for line in headers.get("received", ())]
+    subject = SUBJECT_TAG.sub("", legible(message.header("subject"))[:_HEADER_CHARS])
     kinds = [f"{part.kind} {part.filename}" for part in message.parts[:20]]
     texts = (
         "\n".join(hops)[:_FIELD_CHARS],
-        SUBJECT_TAG.sub("", legible(message.header("subject"))[:_HEADER_CHARS]),
+        subject,
         lines(_ADDRESS_HEADERS),
         lines(_OTHER_HEADERS),
         "".join(kinds + message.tags)[:_FIELD_CHARS],
         message.text[:_GRAM_CHARS],
     )
-    return [_PADDING + text.encode() for text in texts]
+    names = [name for name in headers if name in _NAME_HASHES]
+    values = [subject if name == "subject" else headers[name][0] for name in names]
+    worded = " ".join([value[:_HEADER_WORDS_CHARS] for value in values + hops[:_MOST_HOPS]])
+    gram_texts = [_PADDING + text.encode() for text in texts]
+    return _Reading(gram_texts, _letters(message.text), _letters(worded), names)
 
 
-def _hashes(texts: list[bytes], body: str) -> Features:
-    """One for each byte of the texts, of the four that start there; then words; then word pairs."""
-    joined, words = b"".join([*texts, _PADDING]), _words(body)
-    pairs = words[:-1] * _MIX ^ words[1:]
-    hashes = np.concatenate((np.ndarray(len(joined) - 3, _U32, joined, 0, 1), words, pairs))
+def _hashes(reading: _Reading) -> Features:
+    """Field by field. A text gives one for each of its bytes, of the four that start there."""
+    joined = b"".join([*reading.gram_texts, _PADDING])
+    body, header_words = _words(reading.body), _words(reading.headers)
+    words = body[:_PAIRED_WORDS]
+    names = np.array([_NAME_HASHES[name] for name in reading.names], np.uint32)
+    word_pairs, name_pairs = (each[:-1] * _MIX ^ each[1:] for each in (words, names))
+    grams = np.ndarray(len(joined) - 3, _U32, joined, 0, 1)
+    hashes = np.concatenate((grams, words, word_pairs, body, names, name_pairs, header_words))
     hashes *= _MIX
     hashes >>= _ROOM_FOR_THE_FIELD
-    hashes ^= _MARKS.repeat([*map(len, texts), len(words) + len(pairs)])
+    sizes = len(words) + len(word_pairs), len(body), len(names) + len(name_pairs), len(header_words)
+    hashes ^= _MARKS.repeat([*map(len, reading.gram_texts), *sizes])
     return hashes
 
 
@@ -128,9 +170,9 @@ def _letters(text: str) -> bytes:
     return text.lower().encode().translate(_WORD_BYTES)
 
 
-def _words(text: str) -> Features:
+def _words(letters: bytes) -> Features:
     """A number for each word. It is known by its first eight bytes, which one read fetches."""
-    letters = b"\0" + _letters(text) + bytes(8)
+    letters = b"\0" + letters + bytes(8)
     inside = np.frombuffer(letters, np.uint8).astype(bool)
     edges = (inside[1:] != inside[:-1]).nonzero()[0]
     starts = edges[::2]

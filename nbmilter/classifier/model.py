@@ -5,12 +5,16 @@ from typing import NamedTuple
 from nbmilter.classifier.bayes import Counts
 from nbmilter.classifier.calibration import Calibration
 from nbmilter.classifier.features import Features
+from nbmilter.labels import Label
+
+GROWN = 1000  # lessons of each label. A model with fewer is young.
 
 
 class Model(NamedTuple):
     counts: Counts
+    lessons: dict[Label, int] = dict.fromkeys(Label, 0)
     calibration: Calibration = Calibration()
-    id: str = "none"  # a digest of the counts, so the same lessons give the same id
+    id: str = "none"  # a digest of the rest, so the same lessons give the same id
     run: int = 0  # the run of the ledger that made it
     published: float = 0.0
 

@@ -10,7 +10,7 @@ from nbmilter.mailboxes import batch
 _NAMED = 20  # skipped files that are named, before the counts have to do
 
 
-def examples(paths: Sequence[str], skipped: Counter[str]) -> Iterator[example.Example]:
+def examples_in(paths: Sequence[str], skipped: Counter[str]) -> Iterator[example.Example]:
     found = None
     for found in progress(batch.each_message(paths, example.of_mail), "Reading"):
         if isinstance(found, batch.Skipped):

@@ -1,5 +1,6 @@
 """The options that choose votes by user and date."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -8,12 +9,14 @@ import click
 from nbmilter.errors import Error
 
 if TYPE_CHECKING:
-    from nbmilter.store.ledger import Ledger
+    from nbmilter.store.votes import Vote
 
 
-def require_known(user: str | None, ledger: "Ledger") -> None:
-    if user is not None and not ledger.has_voter(user):
+def chosen(votes: Collection["Vote"], user: str | None, since: int) -> list["Vote"]:
+    own = [vote for vote in votes if user in (None, vote.voter)]
+    if user is not None and not own:
         raise Error(f"the ledger has no user {user}; `nbmilter lessons` names those it has")
+    return [vote for vote in own if vote.at >= since]
 
 
 def _name(context: click.Context, option: click.Parameter, user: str | None) -> str | None:

@@ -4,9 +4,8 @@ import click
 
 from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_settings
 from nbmilter.cli._terminal import print_counts
-from nbmilter.cli._voters import require_known, since_option, user_option
+from nbmilter.cli._voters import chosen, since_option, user_option
 from nbmilter.config.settings import Settings
-from nbmilter.store.votes import AWAITING_RELEASE, VoteState
 
 
 @examples(
@@ -23,41 +22,35 @@ from nbmilter.store.votes import AWAITING_RELEASE, VoteState
 def command(
     settings: Settings, paths: list[str], user: str | None, since: int, held: bool, as_json: bool
 ) -> None:
-    """Take lessons back, exactly. `retrain` does not cast the same votes again.
+    """Take lessons back. `retrain` does not cast the same votes again.
 
     A PATH is as for `learn`. Every vote on its messages is withdrawn, whoever cast it.
     A recipient who had not voted on a message can still teach it.
     With --user, that user's votes are withdrawn, even if the mail is gone.
+    `nbmilter rollback` undoes it.
     """
-    if user is not None and not paths:
-        _forget_user(settings, user, since, held, as_json)
-    elif paths and user is None and not since and not held:
-        _forget_mail(settings, paths, as_json)
-    else:
+    from nbmilter.cli._reading import examples_in
+    from nbmilter.learning import policy
+    from nbmilter.learning.recording import recording
+    from nbmilter.store.votes import Act
+
+    if bool(paths) == (user is not None) or (paths and (since or held)):
         raise click.UsageError("Give either PATH..., or --user USER with any of its options.")
-
-
-def _forget_mail(settings: Settings, paths: list[str], as_json: bool) -> None:
-    from nbmilter.cli._reading import examples
-    from nbmilter.learning.trainer import Outcome
-    from nbmilter.learning.training import training
-
     skipped: Counter[str] = Counter()
-    digests = [example.digest for example in examples(paths, skipped)]
-    with training(settings, "forget") as trainer:
-        outcomes = trainer.forget(digests)
-    shown = (Outcome.FORGOTTEN, Outcome.UNKNOWN)
-    print_counts({outcome: outcomes[outcome] for outcome in shown}, skipped, as_json)
-
-
-def _forget_user(settings: Settings, user: str, since: int, held: bool, as_json: bool) -> None:
-    from nbmilter.learning.trainer import Outcome
-    from nbmilter.learning.training import training
-    from nbmilter.store.selection import Selection
-
-    states = AWAITING_RELEASE if held else tuple(VoteState)
-    with training(settings, "forget") as trainer:
-        require_known(user, trainer.ledger)
-        withdrawn, outcomes = trainer.withdraw(Selection(user, states=states, since=since))
-    shown = {str(outcome): outcomes[outcome] for outcome in (Outcome.FORGOTTEN, Outcome.MOVED)}
-    print_counts({"votes withdrawn": withdrawn, **shown}, Counter(), as_json)
+    digests = {example.copy.digest for example in examples_in(paths, skipped)}
+    with recording(settings, "forget") as recorder:
+        before = policy.decided(policy.standing(recorder.votes))
+        votes = [vote for vote in chosen(recorder.votes, user, since) if not vote.is_withdrawn]
+        if paths:
+            votes = [vote for vote in votes if vote.copy.digest in digests]
+        elif held:
+            votes = list(set(votes).intersection(recorder.select().having(policy.Status.HELD)))
+        recorder.act(Act.WITHDRAW, votes)
+        after = policy.decided(policy.standing(recorder.votes))
+    forgotten = len(before.keys() - after.keys())
+    if paths:
+        counts = {"forgotten": forgotten, "not known": len(digests) - forgotten}
+    else:
+        moved = sum(after.get(digest) is label.other for digest, label in before.items())
+        counts = {"votes withdrawn": len(votes), "forgotten": forgotten, "moved": moved}
+    print_counts(counts, skipped, as_json)

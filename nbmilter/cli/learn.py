@@ -6,11 +6,10 @@ import click
 
 from nbmilter.cli import FAILED
 from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_settings
-from nbmilter.cli._terminal import print_counts, progress
+from nbmilter.cli._terminal import complain, print_counts
 from nbmilter.config.settings import Settings
 from nbmilter.labels import ADMINISTRATOR, Label
 from nbmilter.store import state
-from nbmilter.store.votes import Vote
 
 
 @examples(
@@ -28,28 +27,41 @@ def command(settings: Settings, ham: list[str], spam: list[str], as_json: bool) 
     A PATH is a message, an mbox (also compressed), a Maildir, a folder of messages, or - for
     standard input. Learning a message again changes nothing, and the other label moves it.
     """
-    from nbmilter.cli._reading import examples
-    from nbmilter.learning.pile import Pile
-    from nbmilter.learning.trainer import Outcome
-    from nbmilter.learning.training import training
+    from nbmilter.cli._reading import examples_in
+    from nbmilter.learning import policy
+    from nbmilter.learning.pending import PendingVotes
+    from nbmilter.learning.recording import recording
+    from nbmilter.store.votes import Reason, Vote
 
     if not ham and not spam:
         raise click.UsageError("Give --ham PATH, --spam PATH or both.")
     state.prepare(settings.state)
     skipped: Counter[str] = Counter()
-    given: dict[Label, set[bytes]] = {label: set() for label in Label}
-    with closing(Pile[Vote](settings.state)) as pile:
+    given: dict[Label, list[bytes]] = {label: [] for label in Label}
+    now = int(time.time())
+    with closing(PendingVotes(settings.state)) as pending:
         for label, paths in ((Label.HAM, ham), (Label.SPAM, spam)):
-            vote = Vote(ADMINISTRATOR, label, "learn", int(time.time()))
-            for example in examples(paths, skipped):
-                pile.add(example, vote)
-                given[label].add(example.digest)
-        if both := given[Label.HAM] & given[Label.SPAM]:
-            skipped["given as both ham and spam"] = len(both)
-        ballots = (ballot for ballot in pile if ballot[0].digest not in both)
-        with training(settings, "learn") as trainer:
-            outcomes = trainer.cast(progress(ballots, "Teaching", len(pile)))
-    shown = (Outcome.LEARNED, Outcome.KNOWN, Outcome.MOVED)
-    print_counts({outcome: outcomes[outcome] for outcome in shown}, skipped, as_json)
-    if skipped and not outcomes.total():
+            for copy, packed, score in examples_in(paths, skipped):
+                pending.add(Vote(ADMINISTRATOR, label, Reason.LEARN, copy, score, now), packed)
+                given[label].append(copy.digest)
+        both = set(given[Label.HAM]) & set(given[Label.SPAM])
+        for digest in both:
+            pending.discard(ADMINISTRATOR, digest)
+            skipped["given as both ham and spam"] += 1
+        with recording(settings, "learn") as recorder:
+            before = policy.decided(policy.standing(recorder.votes))
+            cast = recorder.cast(pending)
+    usable = sum(digest not in both for digests in given.values() for digest in digests)
+    learned = sum(vote.copy.digest not in before for vote in cast)
+    moved = sum(before.get(vote.copy.digest) is vote.label.other for vote in cast)
+    counts = {"learned": learned, "already known": usable - learned - moved, "moved": moved}
+    print_counts(counts, skipped, as_json)
+    if surplus := sum(
+        v.voter == ADMINISTRATOR for v in recorder.selection.having(policy.Status.SURPLUS)
+    ):
+        complain(
+            f"the model holds {settings.retrain.keep.at_most} lessons of each label, so {surplus} "
+            "of yours stay in the ledger unused; to use them, raise retrain.keep.at_most"
+        )
+    if skipped and not usable:
         raise SystemExit(FAILED)

@@ -5,14 +5,14 @@ from nbmilter.config.settings import Settings
 @examples("nbmilter migrate")
 @with_settings
 def command(settings: Settings) -> None:
-    """Bring the ledger to this release's format.
+    """Bring the ledger to this release's format, and fit the model again.
 
     SQLite needs no asking. A shared database does, because hosts on an older release can no
     longer use it afterwards.
     """
-    from nbmilter.store import database, schema, state
+    from nbmilter.learning.recording import recording
+    from nbmilter.store import database, schema
 
-    state.prepare(settings.state)
-    with state.locked(settings.state), database.writing(settings, migrate=True):
+    with recording(settings, "migrate", migrate=True):
         pass
     print(f"The ledger {database.describe(settings)} has format {schema.FORMAT}")

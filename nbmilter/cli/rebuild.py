@@ -7,6 +7,6 @@ from nbmilter.config.settings import Settings
 @with_settings
 def command(settings: Settings) -> None:
     """Make the model again from the ledger, and publish it."""
-    from nbmilter.learning.training import rebuild
+    from nbmilter.learning.recording import rebuild
 
-    print(f"Rebuilt from {lessons_text(rebuild(settings))}")
+    print(f"Rebuilt from {lessons_text(rebuild(settings).lessons)}")

@@ -4,7 +4,7 @@ import click
 
 from nbmilter.cli._options import examples, json_option, with_settings
 from nbmilter.cli._terminal import print_counts
-from nbmilter.cli._voters import require_known, since_option, user_option
+from nbmilter.cli._voters import chosen, since_option, user_option
 from nbmilter.config.settings import Settings
 
 
@@ -17,16 +17,17 @@ from nbmilter.config.settings import Settings
 def command(
     settings: Settings, user: str | None, everyone: bool, since: int, as_json: bool
 ) -> None:
-    """Learn the votes that `retrain` has held.
+    """Learn the votes that the harm check holds.
 
-    No cap or trial applies to them again. To discard them instead, use `forget --held`.
+    They are not judged again. To discard them instead, use `forget --held`.
     """
-    from nbmilter.learning.training import training
-    from nbmilter.store.selection import Selection
+    from nbmilter.learning.policy import Status
+    from nbmilter.learning.recording import recording
+    from nbmilter.store.votes import Act
 
     if everyone == (user is not None):
         raise click.UsageError("Give --user USER or --all.")
-    with training(settings, "release") as trainer:
-        require_known(user, trainer.ledger)
-        released = trainer.release(Selection(user, since=since))
-    print_counts({"released": released}, Counter(), as_json)
+    with recording(settings, "release") as recorder:
+        held = set(chosen(recorder.votes, user, since)) & set(recorder.select().having(Status.HELD))
+        recorder.act(Act.RELEASE, held)
+    print_counts({"released": len(held)}, Counter(), as_json)

@@ -19,8 +19,8 @@ def command(settings: Settings, file: Path, replace: bool) -> None:
 
     A running daemon picks the model up. The backup may come from either kind of database.
     """
-    from nbmilter.learning.training import rebuild
+    from nbmilter.learning.recording import rebuild
     from nbmilter.store import backup
 
     backup.restore(settings, file, replace=replace)
-    print(f"Restored {lessons_text(rebuild(settings, 'restore'))}")
+    print(f"Restored {lessons_text(rebuild(settings, 'restore').lessons)}")

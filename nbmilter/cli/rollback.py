@@ -1,44 +1,74 @@
 import time
+from typing import TYPE_CHECKING
 
 import click
 
 from nbmilter.cli import FAILED
 from nbmilter.cli._options import examples, json_option, with_settings
-from nbmilter.cli._terminal import print_json, print_table
+from nbmilter.cli._terminal import lessons_text, print_json, print_table
 from nbmilter.config.settings import Settings
 
+if TYPE_CHECKING:
+    from nbmilter.store.votes import Vote
 
-@examples("nbmilter rollback", "nbmilter rollback --list", "nbmilter rollback --to 41")
-@click.option("--to", metavar="RUN|MODEL", help="Else just before the last run that taught.")
+
+@examples(
+    "nbmilter rollback",
+    "nbmilter rollback --list",
+    "nbmilter rollback --to 41",
+    "nbmilter rollback --undo 43",
+)
+@click.option("--to", metavar="RUN|MODEL", help="Else just before the last run that still counts.")
+@click.option("--undo", metavar="RUN", help="Undo only this run, which may be a rollback.")
 @click.option("--list", "listing", is_flag=True, help="Only show the runs and their models.")
 @json_option
 @with_settings
-def command(settings: Settings, to: str | None, listing: bool, as_json: bool) -> None:
+def command(
+    settings: Settings, to: str | None, undo: str | None, listing: bool, as_json: bool
+) -> None:
     """Return to an earlier model.
 
-    Every later active vote is withdrawn for good, those of `learn` too, and `retrain` does not cast
-    them again. Lessons that were forgotten, held or expired since do not come back, and
-    if that keeps it from reaching the model that --to names, it exits 2.
+    Whatever the later runs did no longer counts, be it `learn`, `retrain`, `forget`, `release` or
+    another rollback, and `retrain` does not cast their votes again. If that does not give exactly
+    the model that --to names, it exits 2.
     """
-    from nbmilter.learning.rollback import roll_back
-    from nbmilter.learning.training import training
-    from nbmilter.store import model_file
+    from nbmilter.learning import undoing
+    from nbmilter.learning.policy import standing
+    from nbmilter.learning.recording import recording
 
+    if sum(map(bool, (to, undo, listing))) > 1:
+        raise click.UsageError("Give only one of --to, --undo and --list.")
     if listing:
         _list_runs(settings, as_json)
         return
-    with training(settings, "rollback") as trainer:
-        target, withdrawn = roll_back(trainer, to)
-    model = model_file.load(settings.state).id
-    exact = model == target.model or target.id == 0
+    with recording(settings, "rollback") as recorder:
+        ledger, before = recorder.ledger, {_name(vote) for vote in standing(recorder.votes)}
+        if name := to or undo:
+            target = undoing.named(ledger, name)
+        else:
+            target = undoing.one_step_back(ledger, settings.minimum_lessons.tag)
+        if undo:
+            recorder.undo(target.id, target.id)
+        else:
+            recorder.undo(target.id + 1, recorder.previous.id)
+        withdrawn = len(before - {_name(v) for v in recorder.votes if not v.is_withdrawn})
+    run = recorder.run
+    exact = bool(undo) or run.model == target.model or target.id == 0
     if as_json:
-        print_json({"run": target.id, "withdrawn": withdrawn, "model": model, "exact": exact})
+        print_json({"run": target.id, "withdrawn": withdrawn, "model": run.model, "exact": exact})
     else:
-        print(f"Withdrew the {withdrawn} votes cast after run {target.id}. The model is {model}.")
-    if not (exact or as_json):
-        print(f"It lacks the lessons of {target.model} that were withdrawn, held or expired since.")
+        done = f"Undid run {target.id}" if undo else f"Went back to run {target.id}"
+        print(f"{done}. The model is {run.model}, with {lessons_text(run.lessons)}.")
+        if not exact:
+            print(f"It is not {target.model}: the release or the settings have changed since,")
+            print("or the ledger no longer has all of its votes.")
+        print(f"To undo this: nbmilter rollback --undo {run.id}")
     if to and not exact:
         raise SystemExit(FAILED)
+
+
+def _name(vote: "Vote") -> tuple[str, bytes, int]:
+    return vote.voter, vote.copy.digest, vote.run
 
 
 def _list_runs(settings: Settings, as_json: bool) -> None:
@@ -46,10 +76,21 @@ def _list_runs(settings: Settings, as_json: bool) -> None:
     from nbmilter.store.ledger import Ledger
 
     with database.reading(settings) as connection:
-        runs = Ledger(connection).runs()
+        ledger = Ledger(connection)
+        runs, undone = ledger.runs(), ledger.undone_runs()
     if as_json:
         for run in runs:
-            print_json(run._asdict())
+            facts = {"id": run.id, "at": run.at, "kind": run.kind, "model": run.model}
+            print_json(facts | {"undone": run.id in undone})
         return
-    rows = [(r.id, time.strftime("%F %T", time.localtime(r.at)), r.kind, r.model) for r in runs]
-    print_table(("run", "time", "command", "model"), rows)
+    rows = [
+        (
+            run.id,
+            time.strftime("%F %T", time.localtime(run.at)),
+            run.kind,
+            run.model,
+            "undone" if run.id in undone else "",
+        )
+        for run in runs
+    ]
+    print_table(("run", "time", "command", "model", ""), rows)

@@ -14,27 +14,29 @@ _REJECT_THRESHOLDS = (8.0, 10.0, 12.0, 15.0, 20.0)
 @with_settings
 def command(settings: Settings, as_json: bool) -> None:
     """Show the lessons held, the model in use, and what users have had to correct."""
+    from nbmilter.classifier.model import GROWN
     from nbmilter.filter.scanner import Scanner
     from nbmilter.store import corrections, database, last_run, model_file
     from nbmilter.store.ledger import Ledger
 
     with database.reading(settings) as connection:
         ledger = Ledger(connection)
-        lessons, last = ledger.lesson_counts(), ledger.last_run()
-        figures = corrections.figures(connection, time.time())
-        scores = corrections.rescued_scores(connection)
+        last, corrected = ledger.last_run(), corrections.count(ledger, time.time())
+    lessons, scores = last.lessons, corrected.rescued_scores
     retrained = last_run.read(settings.state) or last_run.LastRun()
     thresholds = sorted({*_REJECT_THRESHOLDS, settings.thresholds.reject or _REJECT_THRESHOLDS[0]})
     feedback = {
-        **figures._asdict(),
+        "rescued": corrected.rescued,
+        "reported": corrected.reported,
+        "held": last.held,
         "days": corrections.DAYS,
         "rescued_in_ledger": len(scores),
         "would_bounce": {f"{at:g}": sum(score >= at for score in scores) for at in thresholds},
         "last_retrain": retrained.last_retrain or None,
-        "refused": retrained.refused,
     }
     scanner = Scanner(settings, model_file.load(settings.state))
     model, missing = scanner.model, scanner.missing_lessons()
+    is_young = min(model.lessons.values()) < GROWN
     if as_json:
         print_json(
             {
@@ -44,6 +46,7 @@ def command(settings: Settings, as_json: bool) -> None:
                 "published": model.published or None,
                 "up_to_date": model.id == last.model,
                 "trained": scanner.is_trained,
+                "young": is_young,
                 "missing": missing,
                 "state": str(settings.state),
                 "ledger": database.describe(settings),
@@ -61,7 +64,10 @@ def command(settings: Settings, as_json: bool) -> None:
     if not scanner.is_trained:
         needed = " and ".join(f"{count} more {label}" for label, count in missing.items() if count)
         print(f"Mail passes as untrained. The model needs {needed}.")
-    elif settings.thresholds.reject is not None and not scanner.may_reject:
+    elif is_young:
+        print(f"The model is young. Below {GROWN} lessons of each label it is more careful,")
+        print("and lets more spam through.")
+    if scanner.is_trained and settings.thresholds.reject is not None and not scanner.may_reject:
         print(f"Nothing is rejected below {settings.minimum_lessons.reject} lessons of each label.")
     _print_feedback(feedback)
 
@@ -69,9 +75,9 @@ def command(settings: Settings, as_json: bool) -> None:
 def _print_feedback(feedback: dict[str, Any]) -> None:
     when = feedback["last_retrain"]
     ran = time.strftime("%F %T", time.localtime(when)) if when else "never run on this host"
-    print(f"Retrain:  {ran}{'; lessons failed their trial' * feedback['refused']}")
+    print(f"Retrain:  {ran}")
     if feedback["held"]:
-        print(f"Held:     {feedback['held']} votes; see `nbmilter lessons --held`")
+        print(f"Held:     {feedback['held']} votes that look wrong; see `nbmilter lessons --held`")
     print(
         "Users:    rescued {rescued} flagged messages and reported {reported} missed spam "
         "in {days} days".format_map(feedback)

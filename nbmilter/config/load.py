@@ -18,6 +18,11 @@ from nbmilter.config.settings import DEFAULT_STATE, Settings
 from nbmilter.errors import Error
 
 DEFAULT_FILE = Path("/etc/nbmilter/nbmilter.yaml")
+# Release 1.0.0 had these. They mean nothing now, but must not keep a daemon from starting.
+_RETIRED = {
+    ("retrain",): ("bootstrap_lessons", "daily_cap", "sender_cap"),
+    ("retrain", "keep"): ("days", "at_least"),
+}
 _CHOICES = ("engine", "mode", "action", "format")
 
 
@@ -33,6 +38,7 @@ def load(named: Path | None = None) -> Settings:
     tree = _read(file) if file else {}
     origins = [str(file)] if file else []
     origins += _apply_environment(tree)
+    _drop_retired(tree)
     if "state" not in tree:
         tree["state"] = str(_default_state())
     folder = file.parent if file else Path()
@@ -113,6 +119,15 @@ def _apply_environment(tree: dict[str, Any]) -> list[str]:
             section[keys[-1]] = _parse(os.fsencode(value), name)
             used.append(name)
     return used
+
+
+def _drop_retired(tree: dict[str, Any]) -> None:
+    for path, keys in _RETIRED.items():
+        section: Any = tree
+        for name in path:
+            section = section.get(name) if isinstance(section, dict) else None
+        for key in keys if isinstance(section, dict) else ():
+            section.pop(key, None)
 
 
 def _is_like_a_setting(name: str) -> bool:

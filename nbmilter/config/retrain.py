@@ -36,13 +36,7 @@ class Folders(Section, frozen=True):
 
 
 class Keep(Section, frozen=True):
-    days: Annotated[int, Meta(ge=1, le=36500)] = 730
     at_most: Positive = 20_000
-    at_least: Positive = 1000
-
-    def __post_init__(self) -> None:
-        if self.at_most < self.at_least:
-            raise ValueError(f"at_most must not be less than at_least, {self.at_least}")
 
 
 class Retrain(Section, frozen=True):
@@ -51,7 +45,4 @@ class Retrain(Section, frozen=True):
     spool: Path = Path("/var/spool/nbmilter")
     folders: Folders = Folders()
     ignore_users: tuple[str, ...] = ("abuse", "postmaster")
-    bootstrap_lessons: Positive = 5000
-    daily_cap: Positive = 50
-    sender_cap: Positive = 20
     keep: Keep = Keep()

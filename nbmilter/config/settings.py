@@ -41,13 +41,8 @@ class Rejection(Section, frozen=True):
 
 
 class MinimumLessons(Section, frozen=True):
-    tag: Count = 100
+    tag: Count = 30
     reject: Count = 200
-
-    @property
-    def full(self) -> int:
-        """Enough to tag and to reject."""
-        return max(self.tag, self.reject)
 
 
 class Headers(Section, frozen=True):

@@ -8,7 +8,10 @@ import os
 import resource
 import signal
 import socket
+import subprocess
+import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
     from nbmilter.daemon.model_sync import ModelSync
 
 NEED_A_RESTART = ("state", "database", "listen", "socket", "engine", "workers", "metrics")
+_UPGRADE_SECONDS = 5  # Sendmail gives up on a milter after 10
 
 
 def serve(config: Path | None) -> None:
@@ -51,6 +55,26 @@ def serve(config: Path | None) -> None:
     scratch = tempfile.TemporaryDirectory(prefix="nbmilter-", dir=os.getenv("RUNTIME_DIRECTORY"))
     with scratch as folder, listening(settings) as listener:
         Supervisor(config, settings, listener, metrics.Meters(folder)).run(signals)
+
+
+def _upgrade_state(config: Path | None, settings: Settings) -> None:
+    """On the first start after an upgrade, have a child process migrate SQLite and refit.
+
+    Mail waits for that only briefly. Until it has succeeded, the old model serves.
+    """
+    if settings.database or not model_file.is_of_an_older_format(settings.state):
+        return
+    options = ["--config", str(config)] if config else []
+    command = [sys.executable, "-m", "nbmilter", "migrate", *options]
+
+    def migrate() -> None:
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode:
+            log("error", "state not upgraded", reason=done.stderr.strip())
+
+    waiter = threading.Thread(target=migrate, daemon=True)
+    waiter.start()
+    waiter.join(_UPGRADE_SECONDS)
 
 
 class Supervisor:
@@ -73,6 +97,7 @@ class Supervisor:
 
     def run(self, signals: set[int]) -> None:
         settings = self._snapshot.settings
+        _upgrade_state(self._config, settings)
         self._watch_model()
         gc.freeze()  # so that collections in the workers leave shared pages alone
         self._workers.fill(settings.workers)
@@ -127,7 +152,7 @@ class Supervisor:
             return
         self._id_on_disk = model.id
         self._workers.tell()
-        ham, spam = (model.counts.lessons[label] for label in Label)
+        ham, spam = (model.lessons[label] for label in Label)
         log("info", "model loaded", id=model.id, ham=ham, spam=spam)
 
     def _reload(self) -> None:
@@ -162,7 +187,7 @@ class Supervisor:
         return metrics.Standing(
             model.id if model else "unreadable",
             model.published if model else 0,
-            model.counts.lessons if model else {},
+            model.lessons if model else {},
             bool(model and Scanner(settings, model).is_trained),
             self._model_sync.synced if self._model_sync else None,
             last_run.read(settings.state),

@@ -44,7 +44,7 @@ def lessons(settings: Settings) -> tuple[Finding, str | None]:
     except Error as error:
         return LESSONS.failed(str(error), "As root, run `nbmilter rebuild`."), None
     model = scanner.model
-    held = " and ".join(f"{count} {label}" for label, count in model.counts.lessons.items())
+    held = " and ".join(f"{count} {label}" for label, count in model.lessons.items())
     teach = "Run `nbmilter retrain`, or `nbmilter learn --ham PATH --spam PATH`."
     if not scanner.is_trained:
         text = f"{held}: mail passes as untrained below {settings.minimum_lessons.tag} of each"
@@ -62,14 +62,12 @@ def last_retrain(settings: Settings) -> Finding:
             return RETRAIN.failed("it has never run", _SCHEDULE)
         return RETRAIN.skipped("it has never run, and has no mailboxes to read on this host")
     when = time.strftime("it last ran on %F at %R", time.localtime(last.last_retrain))
-    review = "See `nbmilter lessons --held`, and `nbmilter release` those that are right."
+    review = "They do no harm. `nbmilter lessons --held` shows whose they are."
     if time.time() - last.last_retrain > STALE_HOURS * 3600:
         return RETRAIN.failed(f"{when}, over {STALE_HOURS} hours ago", _SCHEDULE)
     if last.unreadable:
         fix = "`nbmilter retrain --dry-run` names them."
         return RETRAIN.failed(f"{when}, and could not read {last.unreadable} of its sources", fix)
-    if last.refused:
-        return RETRAIN.warning(f"{when}, and refused lessons that made the model worse", review)
     if last.held:
-        return RETRAIN.warning(f"{when}, and {last.held} votes are held", review)
+        return RETRAIN.warning(f"{when}, and {last.held} votes that look wrong are held", review)
     return RETRAIN.ok(when)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from nbmilter.classifier import example
+from nbmilter.classifier.features import Field
 from nbmilter.errors import Error, UnreadableError
 from nbmilter.evaluation.corpus import Corpus, CorpusMessage, Messages
 from nbmilter.evaluation.rows import SPAM_OR_NOT, is_label, keyword, read_text
@@ -18,7 +19,7 @@ from nbmilter.mailboxes.batch import Skipped
 Complain = Callable[[Skipped], None]
 
 _INDEX_LINE = re.compile(r"([^\s,;]+)[\s,;]+(.+)")
-_BLANK = example.Example(0, b"", b"", b"")
+_BLANK = example.Example(example.Copy(b"", 0, b"", b"", len(Field), b""), b"")
 
 
 def read_index(index: Path, complain: Complain) -> Corpus:
@@ -43,12 +44,14 @@ def read_paths(ham: Sequence[str], spam: Sequence[str], complain: Complain) -> C
             if isinstance(found, Skipped):
                 complain(found)
             else:
-                messages.setdefault(found.example.digest, found)
-                labels.setdefault(found.example.digest, set()).add(is_spam)
+                messages.setdefault(found.example.copy.digest, found)
+                labels.setdefault(found.example.copy.digest, set()).add(is_spam)
     for digest in [digest for digest, given in labels.items() if len(given) > 1]:
         complain(Skipped(messages.pop(digest).source, "given as both ham and spam"))
-    ordered = sorted(messages.values(), key=lambda message: message.example)
-    return _corpus([True in labels[message.example.digest] for message in ordered], ordered)
+    ordered = sorted(
+        messages.values(), key=lambda x: (x.example.copy.arrived, x.example.copy.digest)
+    )
+    return _corpus([True in labels[message.example.copy.digest] for message in ordered], ordered)
 
 
 def _entries(index: Path) -> list[tuple[bool, str]]:

@@ -1,7 +1,7 @@
 """Which messages a model is taught, and which it is then asked about.
 
 No protocol scores a message with a model that has been taught it. Whatever is random depends only
-on the seed, and both sides of a split keep the corpus's order, because lessons depend on order.
+on the seed, and both sides of a split keep the corpus's order.
 """
 
 from dataclasses import dataclass

@@ -19,14 +19,16 @@ class Scanner:
     def __init__(self, settings: Settings, model: Model) -> None:
         self.settings = settings
         self.model = model
-        fewest = min(model.counts.lessons.values())
+        fewest = min(model.lessons.values())
         self.is_trained = fewest >= settings.minimum_lessons.tag
-        self.may_reject = fewest >= settings.minimum_lessons.full
+        self.may_reject = fewest >= max(
+            settings.minimum_lessons.tag, settings.minimum_lessons.reject
+        )
 
     def missing_lessons(self) -> dict[Label, int]:
         """How many more of each label it takes to be trained."""
         needed = self.settings.minimum_lessons.tag
-        return {label: max(needed - held, 0) for label, held in self.model.counts.lessons.items()}
+        return {label: max(needed - held, 0) for label, held in self.model.lessons.items()}
 
     def judge(self, message: Message, threshold: float | None = None, listing: str = "") -> Stamp:
         """`threshold` is the score of spam, where it is not the site's.

@@ -1,4 +1,4 @@
-"""Which message this is, who sent it, and when it came.
+"""Which message this is, and when it came.
 
 The copies of one message on the wire, in an mbox, in a Maildir and over IMAP have one digest.
 Message-ID plays no part: it can be absent, repeated, or added on delivery.
@@ -38,13 +38,6 @@ def digest(message: Message, body_digest: bytes) -> bytes:
     # Servers refold headers, and Sendmail adds quotes to names.
     names = [re.sub(r'[\s"]+', "", message.header(name)) for name in ("from", "subject")]
     return hashlib.sha256("\n".join(names).encode() + body_digest).digest()[:16]
-
-
-def origin(message: Message) -> bytes:
-    """A digest of the mailing list, or else of the sender, which caps on lessons count by."""
-    name = message.header("list-id") or message.header("from")
-    bare = name.rpartition("<")[2].partition(">")[0].strip().lower()
-    return hashlib.sha256(bare.encode()).digest()[:8]
 
 
 def arrival(message: Message) -> int:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from nbmilter.mail import markup, mime, stamp
 from nbmilter.mail.excerpt import Raw
 
-TEXT_CHARS = 3000  # of visible text, which is all that is scored
+TEXT_CHARS = 30_000  # of visible text, which is all that is scored
 SOURCE_CHARS = 256 * 1024  # of text and HTML that is searched for them
 ADDED_IF_MISSING = ("from", "message-id")
-_MOST_WORDS = 600
+_MOST_WORDS = 6000
 _BESIDE_HTML_CHARS = 100  # room for a list's footer, and too little to drown the page
 
 # As other filters write their verdict there: ***SPAM***, [Possible Spam 7.1], {Junk?}

@@ -18,18 +18,19 @@ MAX_MESSAGE_BYTES = 64 << 20
 FILED_KEYWORD = "$NBMilterFiled"  # set by config/dovecot/sieve/file-spam.sieve
 
 _FOLDER_BITS = 0xFFFF << 48  # of an entry's key
-# Thunderbird's own filter sets Junk and NonJunk with no user involved, so they are not here.
-_RESCUE_KEYWORDS = {FILED_KEYWORD.lower(), "$notjunk", "notjunk"}
 
 
 class Marks(msgspec.Struct, frozen=True):
-    """What a message's flags and keywords say."""
+    """What a message's flags and keywords say.
+
+    Mail clients and delivery agents set $NotJunk, NotJunk, Junk and NonJunk with no user involved.
+    """
 
     read: bool = False
     answered: bool = False
     deleted: bool = False
     junk: bool = False
-    out_of_junk: bool = False  # in a kept folder, evidence of a rescue
+    out_of_junk: bool = False  # our rule filed it in Junk, so anywhere else it was rescued
 
     @classmethod
     def of(cls, imap_flags: Iterable[str]) -> Self:
@@ -38,8 +39,8 @@ class Marks(msgspec.Struct, frozen=True):
             read="\\seen" in flags,
             answered="\\answered" in flags,
             deleted="\\deleted" in flags,
-            junk="$junk" in flags,
-            out_of_junk=not flags.isdisjoint(_RESCUE_KEYWORDS),
+            junk="$junk" in flags and "$notjunk" not in flags,
+            out_of_junk=FILED_KEYWORD.lower() in flags,
         )
 
 

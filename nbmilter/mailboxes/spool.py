@@ -95,7 +95,8 @@ class Spool:
         self._names.append(name)
         flags = ["\\Junk"] if event == "junk" else []
         kind = classify(re.split(r"[./]", place), self._folders, flags)
-        return Move(user, kind, Marks(out_of_junk=event == "rescue"), mail)
+        # A person made this move, so they have seen the message, whatever its flags.
+        return Move(user, kind, Marks(read=True, out_of_junk=event == "rescue"), mail)
 
 
 def _mailbox_name(login: str, users: Collection[str]) -> str:

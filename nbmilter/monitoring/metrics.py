@@ -103,8 +103,7 @@ def _ledger_gauges(report: LastRun) -> Iterator[Metric]:
     yield _gauge("last_run_timestamp_seconds", "When a trainer last ran.", report.last_run)
     corrections = {"rescued": report.rescued, "reported": report.reported}
     yield _by("corrections", "Messages that users corrected in 30 days.", "kind", corrections)
-    yield _gauge("held_votes", "Votes that wait for `nbmilter release`.", report.held)
-    yield _gauge("retrain_refused", "1 if lessons failed their trial.", report.refused)
+    yield _gauge("held_votes", "Votes that the harm check holds.", report.held)
     yield _gauge("retrain_problems", "Sources that retrain could not read.", report.unreadable)
     if report.last_retrain:
         yield _gauge("last_retrain_timestamp_seconds", "When retrain ran.", report.last_retrain)

@@ -37,7 +37,7 @@ def save(settings: Settings, file: Path) -> dict[Label, int]:
                     f"nothing to back up: the ledger {database.describe(settings)} is empty"
                 )
             _copy(source, target)
-            lessons = Ledger(target).lesson_counts()
+            lessons = Ledger(target).last_run().lessons
         os.replace(database.sqlite_path(scratch), file)
     return lessons
 
@@ -55,7 +55,7 @@ def restore(settings: Settings, file: Path, *, replace: bool) -> None:
         if not is_backup:
             raise Error(f"{file} is not a backup made by `nbmilter backup`")
         with database.reading(scratch) as source, database.writing(settings) as target:
-            if (held := sum(Ledger(target).lesson_counts().values())) and not replace:
+            if (held := sum(Ledger(target).last_run().lessons.values())) and not replace:
                 raise Error(f"the ledger holds {held} lessons; --replace discards them")
             for table in (*_CONTENT, schema.models):
                 target.execute(table.delete())

@@ -2,35 +2,21 @@
 
 from typing import NamedTuple
 
-import sqlalchemy as sa
-
-from nbmilter.store.schema import votes
-from nbmilter.store.votes import AWAITING_RELEASE, Reason, VoteState
+from nbmilter.store.ledger import Ledger
+from nbmilter.store.votes import Reason
 
 DAYS = 30
 
-_STANDS = votes.c.state != VoteState.WITHDRAWN
 
-
-class Figures(NamedTuple):
-    rescued: int
+class Corrections(NamedTuple):
+    rescued: int  # in the last DAYS
     reported: int
-    held: int
+    rescued_scores: list[float]  # what the daemon gave each rescued message in the ledger
 
 
-def figures(connection: sa.Connection, now: float) -> Figures:
-    """Corrections in the last DAYS, and votes held since any time."""
-    recent = sa.and_(_STANDS, votes.c.at >= int(now) - DAYS * 86400)
-    messages = sa.func.count(votes.c.digest.distinct())
-    query = sa.select(
-        messages.filter(recent, votes.c.reason == Reason.RESCUED),
-        messages.filter(recent, votes.c.reason == Reason.REPORTED),
-        sa.func.count().filter(votes.c.state.in_(AWAITING_RELEASE)),
-    )
-    return Figures(*connection.execute(query).one())
-
-
-def rescued_scores(connection: sa.Connection) -> list[float]:
-    """What the daemon gave each rescued message that is still in the ledger."""
-    query = sa.select(sa.func.max(votes.c.score)).where(_STANDS, votes.c.reason == Reason.RESCUED)
-    return list(connection.scalars(query.group_by(votes.c.digest)))
+def count(ledger: Ledger, now: float) -> Corrections:
+    votes = [v for v in ledger.votes([Reason.RESCUED, Reason.REPORTED]) if not v.is_withdrawn]
+    recent = {(v.reason, v.copy.digest) for v in votes if abs(now - v.at) <= DAYS * 86400}
+    rescued = sum(reason is Reason.RESCUED for reason, _ in recent)
+    scores = {v.copy.digest: v.score or 0 for v in votes if v.reason is Reason.RESCUED}
+    return Corrections(rescued, len(recent) - rescued, list(scores.values()))

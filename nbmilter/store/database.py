@@ -3,6 +3,7 @@
 Any failure of the database leaves as an Error that shows no password and no query.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,8 +41,13 @@ def describe(settings: Settings) -> str:
 
 @contextmanager
 def reading(settings: Settings) -> Iterator[sa.Connection]:
-    """A consistent view that needs only read access. A ledger not yet made reads as empty."""
+    """A consistent view. A ledger not yet made reads as empty.
+
+    It needs only read access, except that a SQLite ledger of an older format is migrated first.
+    """
     if settings.database or _exists(sqlite_path(settings)):
+        if not settings.database:
+            _migrate_sqlite(settings)
         with _transaction(settings, "REPEATABLE READ") as connection:
             if stored := _stored_format(connection):
                 _require_current(stored, connection, settings)
@@ -76,6 +82,14 @@ def writing(settings: Settings, *, migrate: bool = False) -> Iterator[sa.Connect
         else:
             _require_current(stored, connection, settings)
         yield connection
+
+
+def _migrate_sqlite(settings: Settings) -> None:
+    with _transaction(settings, "REPEATABLE READ") as connection:
+        stored = _stored_format(connection)
+    if stored and _is_older(stored) and os.access(settings.state, os.W_OK):
+        with state.locked(settings.state), writing(settings):
+            pass
 
 
 def _exists(path: Path) -> bool:

@@ -11,9 +11,8 @@ class LastRun(msgspec.Struct, frozen=True):
     last_run: float = 0.0
     rescued: int = 0  # flagged messages that users took out of Junk, in the last 30 days
     reported: int = 0  # passed messages that users put in Junk, in the last 30 days
-    held: int = 0  # votes that wait for `nbmilter release`
+    held: int = 0  # votes that the harm check keeps out of the model
     last_retrain: float = 0.0  # when `retrain` last read all its sources, or 0 for never
-    refused: bool = False  # whether lessons failed their trial, in that run or since
     unreadable: int = 0  # sources and mailboxes that that run could not read in full
 
 

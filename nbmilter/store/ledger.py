@@ -1,45 +1,25 @@
-"""Reads and writes the ledger's runs, messages, votes and lessons, inside one transaction.
+"""The ledger's runs, votes, acts, features and mailboxes, inside one transaction."""
 
-Methods that take digests take at most BATCH of them.
-"""
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
-
-import numpy as np
 import sqlalchemy as sa
+from msgspec.structs import asdict
 
-from nbmilter.classifier.bayes import Lesson
-from nbmilter.classifier.example import Example
+from nbmilter.classifier.example import Copy, unpacked
+from nbmilter.classifier.features import Features
 from nbmilter.labels import Label
 from nbmilter.mailboxes.chunking import batched
-from nbmilter.store.schema import former_lessons, lessons, messages, runs, votes
-from nbmilter.store.votes import Vote, VoteState
+from nbmilter.store.schema import acts, features, mailboxes, runs, votes
+from nbmilter.store.votes import Act, Reason, Run, Vote
 
 BATCH = 500
 
 Item = TypeVar("Item")
 
-_LESSONS = sa.select(lessons.c.digest, lessons.c.label, lessons.c.weight, messages.c.features).join(
-    messages, messages.c.digest == lessons.c.digest
-)
-
-
-class Run(NamedTuple):
-    id: int = 0
-    at: int = 0
-    kind: str = ""
-    model: str = "none"
-
-
-def vote_in(row: sa.Row[Any]) -> Vote:
-    label, state = Label(row.label), VoteState(row.state)
-    return Vote(row.voter, label, row.reason, row.at, state, row.score, row.delivered, row.vouched)
-
-
-def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    return batched(items, BATCH)
+_LABELS = {label.value: label for label in Label}
+_REASONS = {reason.value: reason for reason in Reason}
 
 
 class Ledger:
@@ -53,96 +33,116 @@ class Ledger:
     def runs(self) -> list[Run]:
         return [Run(*row) for row in self.connection.execute(sa.select(runs).order_by(runs.c.id))]
 
-    def add_run(self, run: Run) -> None:
+    def save_run(self, run: Run) -> None:
+        self.connection.execute(runs.delete().filter_by(id=run.id))
         self._insert(runs, [run._asdict()])
 
-    def examples(self, digests: Collection[bytes]) -> dict[bytes, Example]:
-        rows = self.connection.execute(messages.select().where(messages.c.digest.in_(digests)))
-        return {row.digest: Example(*row) for row in rows}
+    def undone_runs(self) -> set[int]:
+        """Undoing a run that undid others brings those back."""
+        undone: set[int] = set()
+        undoing = sa.select(runs).where(runs.c.undoes_to > 0).order_by(runs.c.id.desc())
+        for run in self.connection.execute(undoing):
+            if run.id not in undone:
+                undone.update(range(run.undoes_from, run.undoes_to + 1))
+        return undone
 
-    def add_examples(self, examples: Collection[Example]) -> None:
-        names = messages.c.keys()
-        self._insert(messages, [dict(zip(names, each, strict=True)) for each in examples])
+    def runs_with_facts(self) -> set[int]:
+        """Those that cast a vote, or acted on one."""
+        return set(self.connection.scalars(sa.union(sa.select(votes.c.run), sa.select(acts.c.run))))
 
-    def drop_examples(self, digests: Collection[bytes]) -> None:
-        for table in (messages, former_lessons):
-            self.connection.execute(table.delete().where(table.c.digest.in_(digests)))
-
-    def votes(self, digests: Collection[bytes]) -> defaultdict[bytes, list[Vote]]:
-        """Each message's votes, from first to last."""
-        found: defaultdict[bytes, list[Vote]] = defaultdict(list)
-        query = sa.select(votes).where(votes.c.digest.in_(digests)).order_by(votes.c.run)
-        for row in self.connection.execute(query):
-            found[row.digest].append(vote_in(row))
-        return found
-
-    def has_voter(self, voter: str) -> bool:
-        query = sa.select(votes.c.run).filter_by(voter=voter).limit(1)
-        return self.connection.scalar(query) is not None
-
-    def add_votes(self, cast: Collection[tuple[bytes, Vote]], run: int) -> None:
-        rows = [{"digest": digest, "run": run, **vote._asdict()} for digest, vote in cast]
-        self._insert(votes, rows)
-
-    def withdraw_votes(self, digests: Collection[bytes]) -> None:
-        withdraw = votes.update().values(state=VoteState.WITHDRAWN)
-        self.connection.execute(withdraw.where(votes.c.digest.in_(digests)))
-
-    def lessons(self, digests: Collection[bytes]) -> dict[bytes, Lesson]:
-        return dict(self._lessons(_LESSONS.where(lessons.c.digest.in_(digests))))
-
-    def all_lessons(self) -> Iterator[Lesson]:
-        return (lesson for _, lesson in self._lessons(_LESSONS))
-
-    def latest_lessons(self, label: Label, count: int) -> dict[bytes, Lesson]:
-        query = _LESSONS.where(lessons.c.label == label).order_by(lessons.c.position.desc())
-        return dict(self._lessons(query.limit(count)))
-
-    def lesson_counts(self) -> dict[Label, int]:
-        query = sa.select(lessons.c.label, sa.func.count()).group_by(lessons.c.label)
-        held = {Label(label): count for label, count in self.connection.execute(query)}
-        return dict.fromkeys(Label, 0) | held
-
-    def add_lessons(self, taught: Mapping[bytes, Lesson]) -> None:
-        ends = [sa.select(sa.func.max(lessons.c.position)).filter_by(label=each) for each in Label]
-        last = max(self.connection.scalar(end) or 0 for end in ends)
-        rows = [
-            {"digest": digest, "label": lesson.label, "weight": lesson.weight, "position": position}
-            for position, (digest, lesson) in enumerate(taught.items(), last + 1)
-        ]
-        self._insert(lessons, rows)
-
-    def drop_lessons(self, digests: Collection[bytes]) -> None:
-        """Their weights are kept for `former_weights`."""
-        chosen, former = lessons.c.digest.in_(digests), former_lessons.c
-        is_kept = sa.exists().where(
-            former.digest == lessons.c.digest, former.label == lessons.c.label
+    def votes(self, reasons: Collection[Reason] = ()) -> list[Vote]:
+        """From the first to the last. All of them, unless `reasons` are given."""
+        undone = self.undone_runs()
+        acted: dict[str, set[tuple[bytes, str, int]]] = {act: set() for act in Act}
+        for digest, voter, cast_in, run, act in self.connection.execute(sa.select(acts)):
+            if run not in undone:
+                acted[act].add((digest, voter, cast_in))
+        withdrawn, released = acted[Act.WITHDRAW], acted[Act.RELEASE]
+        query = sa.select(votes).order_by(votes.c.run)
+        rows = self.connection.execute(
+            query.where(votes.c.reason.in_(reasons)) if reasons else query
         )
-        weights = sa.select(*lessons.c["digest", "label", "weight"]).where(chosen, ~is_kept)
-        self.connection.execute(former_lessons.insert().from_select(list(former), weights))
-        self.connection.execute(lessons.delete().where(chosen))
+        return [
+            Vote(
+                voter,
+                _LABELS[label],
+                _REASONS[reason],
+                Copy(digest, *copy),
+                score,
+                at,
+                run,
+                run in undone or (digest, voter, run) in withdrawn,
+                (digest, voter, run) in released,
+            )
+            for digest, *copy, voter, run, label, reason, score, at in rows
+        ]
 
-    def labels_oldest_first(self) -> list[tuple[bytes, Label]]:
-        query = _LESSONS.with_only_columns(lessons.c.digest, lessons.c.label)
-        rows = self.connection.execute(query.order_by(messages.c.arrived, lessons.c.digest))
-        return [(digest, Label(label)) for digest, label in rows]
+    def add_votes(self, cast: Iterable[Vote]) -> None:
+        names = ("voter", "run", "label", "reason", "score", "at")
+        self._insert(votes, (asdict(v.copy) | {n: getattr(v, n) for n in names} for v in cast))
 
-    def clear_lessons(self) -> None:
-        """Drop them all, with their weights."""
-        for table in (lessons, former_lessons):
-            self.connection.execute(table.delete())
+    def replace_copy(self, vote: Vote, copy: Copy) -> None:
+        chosen = votes.update().filter_by(digest=copy.digest, voter=vote.voter, run=vote.run)
+        self.connection.execute(chosen.values(asdict(copy)))
 
-    def former_weights(self, digests: Collection[bytes]) -> dict[tuple[bytes, Label], int]:
-        query = sa.select(former_lessons).where(former_lessons.c.digest.in_(digests))
-        rows = self.connection.execute(query)
-        return {(digest, Label(label)): weight for digest, label, weight in rows}
+    def add_acts(self, act: Act, chosen: Iterable[Vote], run: int) -> None:
+        rows = (
+            {"digest": v.copy.digest, "voter": v.voter, "cast_in": v.run, "run": run, "act": act}
+            for v in chosen
+        )
+        self._insert(acts, rows)
 
-    def _lessons(self, query: sa.Select[*tuple[Any, ...]]) -> Iterator[tuple[bytes, Lesson]]:
-        for digest, label, weight, packed in self.connection.execute(
-            query.execution_options(yield_per=BATCH)
-        ):
-            yield digest, Lesson(Label(label), weight, np.frombuffer(packed, "<u4"))
+    def delete_votes(self, chosen: Iterable[Vote]) -> None:
+        """With each goes all else that its voter said of that message, which it superseded."""
+        pairs = [{"message": vote.copy.digest, "name": vote.voter} for vote in chosen]
+        for table in (votes, acts) if pairs else ():
+            rows = table.delete().filter_by(
+                digest=sa.bindparam("message"), voter=sa.bindparam("name")
+            )
+            self.connection.execute(rows, pairs)
 
-    def _insert(self, table: sa.Table, rows: list[dict[str, Any]]) -> None:
-        if rows:
-            self.connection.execute(table.insert(), rows)
+    def features(self, keys: Sequence[bytes]) -> Iterator[Features]:
+        query = sa.select(features).where(features.c.key.in_(sa.bindparam("keys", expanding=True)))
+        for batch in batched(keys, BATCH):
+            found: dict[bytes, bytes] = dict(self.connection.execute(query, {"keys": batch}).all())
+            yield from (unpacked(found[key]) for key in batch)
+
+    def add_features(self, packed: Iterable[tuple[bytes, bytes]]) -> None:
+        """Each with its key. Those that are there already are left alone."""
+        for batch in map(dict, batched(packed, BATCH)):
+            known = self.connection.scalars(
+                sa.select(features.c.key).where(features.c.key.in_(batch))
+            )
+            new = batch.keys() - set(known)
+            self._insert(features, ({"key": key, "packed": batch[key]} for key in new))
+
+    def delete_unused_features(self) -> None:
+        unused = sa.select(features.c.key).except_(sa.select(votes.c.key))
+        self.connection.execute(features.delete().where(features.c.key.in_(unused)))
+
+    def delete_runs_before(self, run: int) -> None:
+        """Those that undo others stay, since the votes depend on them."""
+        self.connection.execute(runs.delete().where(runs.c.id < run, runs.c.undoes_to == 0))
+
+    def mailbox_states(self, addresses: Iterable[str]) -> dict[str, bytes]:
+        """The ledger keeps their bytes, and does not read them."""
+        return {
+            os.fsdecode(address): state
+            for batch in batched(map(os.fsencode, addresses), BATCH)
+            for address, state in self.connection.execute(
+                sa.select(mailboxes).where(mailboxes.c.address.in_(batch))
+            )
+        }
+
+    def save_mailbox_states(self, states: Mapping[str, bytes]) -> None:
+        for batch in batched(states, BATCH):
+            rows = [
+                {"address": os.fsencode(address), "state": states[address]} for address in batch
+            ]
+            old = mailboxes.c.address.in_([row["address"] for row in rows])
+            self.connection.execute(mailboxes.delete().where(old))
+            self._insert(mailboxes, rows)
+
+    def _insert(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
+        for batch in batched(rows, BATCH):
+            self.connection.execute(table.insert(), batch)

@@ -3,7 +3,8 @@
 The first 4,096 bytes are two lines, padded with spaces:
 
     nbmilter-model FORMAT RELEASE CHECKSUM
-    {"id": ..., "run": ..., "published": ..., "totals": ..., "lessons": ..., "calibration": ...}
+    {"id": ..., "run": ..., "published": ..., "totals": ..., "lessons": ..., "calibration": ...,
+     "field_weights": ...}
 
 The table of counts follows, as little-endian float32. The checksum is XXH3 of the table and then
 the second line. A file that fails it is an error, and never an empty model.
@@ -13,6 +14,8 @@ import mmap
 import os
 import re
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,7 +30,7 @@ from nbmilter.classifier.model import Model
 from nbmilter.errors import Error
 from nbmilter.labels import Label
 
-FORMAT = 1
+FORMAT = 2
 _HEAD_BYTES = 4096
 _FILE_BYTES = _HEAD_BYTES + SLOTS * 2 * 4
 _HEAD = re.compile(rb"nbmilter-model (\d{1,9}) ([!-~]+) (\w+)\n(.*)\n")
@@ -50,6 +53,7 @@ class _Facts(msgspec.Struct):
     totals: dict[Label, int]
     lessons: dict[Label, int]
     calibration: Calibration
+    field_weights: Sequence[float] = (1, 1, 1, 1, 0.5, 1, 1)  # format 1 had these, and stored none
 
 
 def path_in(state: Path) -> Path:
@@ -87,19 +91,28 @@ def decode(content: bytearray | mmap.mmap, origin: object) -> Model:
     if _checksum(table.data, head[4]) != head[3].decode():
         raise DamagedModelError(origin)
     facts = msgspec.json.decode(head[4], type=_Facts)
-    counts = Counts(table, facts.totals, facts.lessons)
-    return Model(counts, facts.calibration, facts.id, facts.run, facts.published)
+    counts = Counts(table, facts.totals, facts.field_weights)
+    return Model(counts, facts.lessons, facts.calibration, facts.id, facts.run, facts.published)
 
 
-def seal(counts: Counts, calibration: Calibration, run: int) -> Model:
-    """Name the model that these counts make."""
-    return Model(counts, calibration, xxh3_64(_table(counts)).hexdigest()[:12], run, time.time())
+def is_of_an_older_format(state: Path) -> bool:
+    with suppress(OSError), path_in(state).open("rb") as file:
+        head = _HEAD.match(file.read(_HEAD_BYTES))
+        return bool(head and int(head[1]) < FORMAT)
+    return False
+
+
+def seal(model: Model, run: int) -> Model:
+    """Name it by its content."""
+    content = model.lessons, model.calibration, model.counts.field_weights
+    name = _checksum(_table(model.counts), msgspec.json.encode(content))[:12]
+    return model._replace(id=name, run=run, published=time.time())
 
 
 def write(file: BinaryIO, model: Model) -> None:
-    counts, calibration = model.counts, model.calibration
+    counts, lessons, calibration, name, run, published = model
     facts = msgspec.json.encode(
-        _Facts(model.id, model.run, model.published, counts.totals, counts.lessons, calibration)
+        _Facts(name, run, published, counts.totals, lessons, calibration, counts.field_weights)
     )
     title = f"nbmilter-model {FORMAT} {__version__} {_checksum(_table(counts), facts)}".encode()
     file.write((b"%s\n%s\n" % (title, facts)).ljust(_HEAD_BYTES))

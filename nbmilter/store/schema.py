@@ -6,10 +6,8 @@ Times are seconds since the epoch.
 
 from sqlalchemy import (
     BigInteger,
-    Boolean,
     Column,
     Double,
-    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -18,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT = "1"
+FORMAT = "2"
 
 metadata = MetaData()
 
@@ -26,60 +24,55 @@ metadata = MetaData()
 version = Table("alembic_version", metadata, Column("version_num", String(32), primary_key=True))
 release = Table("written_by", metadata, Column("release", Text, nullable=False))
 
+# The columns are those of a Run, in order.
 runs = Table(
     "runs",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("at", BigInteger, nullable=False),
-    Column("kind", Text, nullable=False),  # the command
-    Column("model", Text, nullable=False),  # the id of the model that the lessons then gave
+    Column("kind", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    *(
+        Column(name, Integer, nullable=False, server_default="0")
+        for name in ("ham", "spam", "held", "at_most", "undoes_from", "undoes_to")
+    ),
 )
 
-# Kept while a message has a vote that is not withdrawn, so a lesson outlives its mail.
-# The columns are those of an Example, in order.
-messages = Table(
-    "messages",
-    metadata,
-    Column("arrived", BigInteger, nullable=False),
-    Column("digest", LargeBinary, primary_key=True),
-    Column("origin", LargeBinary, nullable=False),
-    Column("features", LargeBinary, nullable=False),  # little-endian uint32
-)
-
-# Votes are appended. Of one voter's active votes on a message, the last counts.
+# Votes are appended. Only the columns of the Copy ever change, when a better copy turns up.
 votes = Table(
     "votes",
     metadata,
     Column("digest", LargeBinary, primary_key=True),
+    Column("arrived", BigInteger, nullable=False),
+    Column("sender", LargeBinary, nullable=False),
+    Column("origin", LargeBinary, nullable=False),
+    Column("fields", Integer, nullable=False),
+    Column("key", LargeBinary, nullable=False),
     Column("voter", Text, primary_key=True),
     Column("run", Integer, primary_key=True),
     Column("label", Text, nullable=False),
-    Column("state", Text, nullable=False),
     Column("reason", Text, nullable=False),
+    Column("score", Double),
     Column("at", BigInteger, nullable=False),
-    Column("score", Double),  # what the daemon gave the message, if it saw it
-    Column("delivered", BigInteger, nullable=False),
-    Column("vouched", Boolean, nullable=False),
-    Index("votes_by_voter", "voter", "at"),
 )
 
-lessons = Table(
-    "lessons",
+# What the administrator did to a vote, and in which run.
+acts = Table(
+    "acts",
     metadata,
     Column("digest", LargeBinary, primary_key=True),
-    Column("label", Text, nullable=False),
-    Column("weight", Integer, nullable=False),
-    Column("position", BigInteger, nullable=False),  # in the order of teaching
-    Index("lessons_in_order", "label", "position"),
+    Column("voter", Text, primary_key=True),
+    Column("cast_in", Integer, primary_key=True),
+    Column("run", Integer, primary_key=True),
+    Column("act", Text, primary_key=True),
 )
 
-# The weight that a message had under a label it has lost. It gets the same if the label returns.
-former_lessons = Table(
-    "former_lessons",
+# Kept while a vote names them, so a lesson outlives its mail.
+features = Table(
+    "features",
     metadata,
-    Column("digest", LargeBinary, primary_key=True),
-    Column("label", Text, primary_key=True),
-    Column("weight", Integer, nullable=False),
+    Column("key", LargeBinary, primary_key=True),
+    Column("packed", LargeBinary, nullable=False),  # little-endian uint32
 )
 
 # What `retrain` has seen in each mailbox, so that it opens only what is new.
@@ -87,17 +80,7 @@ mailboxes = Table(
     "mailboxes",
     metadata,
     Column("address", LargeBinary, primary_key=True),
-    Column("at", BigInteger, nullable=False),
-    Column("memory", LargeBinary, nullable=False),
-)
-
-# The time of the last vote by a mailbox that has expired from the lessons of each label.
-# Under "voter NAME", the time when that user last had lessons taken back.
-horizons = Table(
-    "horizons",
-    metadata,
-    Column("label", Text, primary_key=True),
-    Column("at", BigInteger, nullable=False),
+    Column("state", LargeBinary, nullable=False),
 )
 
 # The latest model, compressed, for the daemons on other hosts. Empty on SQLite.

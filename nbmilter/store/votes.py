@@ -1,59 +1,74 @@
-"""Who says what a message is, and which of them is believed."""
+"""The facts that the ledger holds. learning/policy.py says what follows from them."""
 
-from collections import Counter
-from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from nbmilter.labels import ADMINISTRATOR, Label
+import msgspec
 
-
-class VoteState(StrEnum):
-    ACTIVE = "active"
-    HELD = "held"  # until the administrator releases it
-    REFUSED = "refused"  # held too, because it failed its trial
-    CAPPED = "capped"  # recorded, but enough has been learned from its sender
-    WITHDRAWN = "withdrawn"
-
-
-AWAITING_RELEASE = (VoteState.HELD, VoteState.REFUSED)
+from nbmilter.classifier.example import Copy
+from nbmilter.labels import Label
 
 
 class Reason(StrEnum):
-    """Why a mailbox voted."""
+    """Why a vote was cast."""
 
+    LEARN = "learn"  # by the administrator
     REPORTED = "reported"  # the filter passed it, and it is in Junk
     JUNKED = "junked"  # the filter gave no verdict, and it is in Junk
     RETURNED = "returned"  # put back in Junk
     RESCUED = "rescued"  # the filter flagged it, and it was taken out of Junk
     UNJUNKED = "unjunked"  # the filter did not flag it, and it was taken out of Junk
     ANSWERED = "answered"
-    FILED = "filed"  # the filter put it in Junk, and the model is bootstrapping
-    KEPT = "kept"  # read and kept, and chosen for a sample
+    FILED = "filed"  # a filter put it in Junk, and it was left there
+    KEPT = "kept"  # read and kept by somebody who uses Junk
+    READ = "read"  # read and kept in a mailbox that nobody has been seen to sort
 
 
-class Vote(NamedTuple):
+MOVES = {Reason.REPORTED, Reason.JUNKED, Reason.RETURNED, Reason.RESCUED, Reason.UNJUNKED}
+
+
+class Act(StrEnum):
+    """What the administrator can do to a vote."""
+
+    WITHDRAW = "withdraw"
+    RELEASE = "release"
+
+
+class Vote(msgspec.Struct, frozen=True, eq=False, gc=False):
     voter: str
     label: Label
-    reason: str
+    reason: Reason
+    copy: Copy
+    score: float | None  # what the daemon gave the message, if it saw it
     at: int
-    state: VoteState = VoteState.ACTIVE
-    score: float | None = None  # what the daemon gave the message, if it saw it
-    delivered: int = 0  # tells the voter's copy from another delivery of the same text
-    vouched: bool = True  # by the administrator or by bootstrapping: no cap or trial applies
+    run: int = 0
+    # What the administrator's acts add up to, leaving out those that were rolled back.
+    is_withdrawn: bool = False
+    is_released: bool = False
+
+    @property
+    def is_move(self) -> bool:
+        return self.reason in MOVES
+
+    def has_a_better_copy_than(self, other: "Vote") -> bool:
+        return self.label is other.label and self.copy.rank < other.copy.rank
 
 
-def standing(votes: Iterable[Vote]) -> dict[str, Label]:
-    """Each voter's last active vote, given a message's votes from first to last."""
-    return {vote.voter: vote.label for vote in votes if vote.state is VoteState.ACTIVE}
+class Run(NamedTuple):
+    """One command that changed the ledger, and the model that it left."""
 
+    id: int = 0
+    at: int = 0
+    kind: str = ""
+    model: str = "none"
+    ham: int = 0
+    spam: int = 0
+    held: int = 0  # votes
+    at_most: int = 0  # the setting that the lessons were selected under, or 0 if a refit is due
+    # The runs from the one to the other no longer count, for as long as this one does.
+    undoes_from: int = 0
+    undoes_to: int = 0
 
-def decide(votes: Iterable[Vote]) -> Label | None:
-    """The administrator wins, then the majority. A tie teaches nothing."""
-    labels = standing(votes)
-    if ADMINISTRATOR in labels:
-        return labels[ADMINISTRATOR]
-    tally = Counter(labels.values())
-    if tally[Label.HAM] == tally[Label.SPAM]:
-        return None
-    return max(tally, key=tally.__getitem__)
+    @property
+    def lessons(self) -> dict[Label, int]:
+        return {Label.HAM: self.ham, Label.SPAM: self.spam}

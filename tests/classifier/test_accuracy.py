@@ -12,7 +12,7 @@ from tests import tricks
 def test_online(site, corpus_index):
     scores = site.folder / "scores"
     found = site.json("evaluate", "--index", corpus_index, "--skip", 1000, "--scores", scores)
-    assert found["one_minus_roca"] <= 0.035
+    assert found["one_minus_roca"] <= 0.03
     assert found["confusion"]["ham_flagged"] <= 3
     assert found["recall"] >= 90
     rows = [line.split() for line in scores.read_text().splitlines()[1000:]]
@@ -24,7 +24,7 @@ def test_online(site, corpus_index):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_online_with_wrong_labels(site, corpus_index, seed):
     options = ("--skip", 1000, "--noise", 0.03, "--seed", seed)
-    assert site.json("evaluate", "--index", corpus_index, *options)["one_minus_roca"] <= 0.07
+    assert site.json("evaluate", "--index", corpus_index, *options)["one_minus_roca"] <= 0.06
 
 
 def test_spam_that_is_older_than_all_the_ham_is_still_learned(site, corpus):

@@ -26,6 +26,9 @@ GOLDEN = {
     "STRUCTURE": "c891fbad6f22",
     "TEXT": "34aa6b684d6e",
     "WORDS": "793f97502ddc",
+    "BODY_WORDS": "c04dd8bf6fd7",
+    "HEADER_ORDER": "a98eeebfed5d",
+    "HEADER_WORDS": "bfeb5bf0dcd5",
 }
 
 

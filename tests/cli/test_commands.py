@@ -71,8 +71,8 @@ def test_progress_shows_on_a_terminal(site):
 def test_untrained_says_what_is_missing(site):
     assert site.json("status")["model"] is None
     assert not site.state.exists()
-    site.learn(ham=samples.ham(100), spam=samples.spam(40))
-    assert "needs 60 more spam." in site.run("status").stdout
+    site.learn(ham=samples.ham(100), spam=samples.spam(12))
+    assert "needs 18 more spam." in site.run("status").stdout
     assert site.json("check", "-", stdin=SPAM)["verdict"] == "untrained"
 
 

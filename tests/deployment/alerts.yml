@@ -28,8 +28,6 @@ tests:
       - {series: 'nbmilter_errors_total{instance="good", kind="scan"}', values: 0 1x40}
       - {series: 'nbmilter_trained{instance="bad"}', values: 0x40}
       - {series: 'nbmilter_trained{instance="good"}', values: 0x20 1x20}
-      - {series: 'nbmilter_retrain_refused{instance="bad"}', values: 1x40}
-      - {series: 'nbmilter_retrain_refused{instance="good"}', values: 0x40}
       - {series: 'nbmilter_retrain_problems{instance="bad"}', values: 2x40}
       - {series: 'nbmilter_retrain_problems{instance="good"}', values: 0x40}
       - {series: 'nbmilter_model_stale_seconds{instance="bad"}', values: 0+60x40}
@@ -42,7 +40,6 @@ tests:
         exp_samples:
           - {labels: '{alertname="NbmilterErrors", instance="bad"}', value: 1}
           - {labels: '{alertname="NbmilterUntrained", instance="bad"}', value: 1}
-          - {labels: '{alertname="NbmilterRetrainRefused", instance="bad"}', value: 1}
           - {labels: '{alertname="NbmilterMailboxesUnreadable", instance="bad"}', value: 1}
           - {labels: '{alertname="NbmilterModelStale", instance="bad"}', value: 1}
           - {labels: '{alertname="NbmilterRetrainStale", instance="bad"}', value: 1}

@@ -103,7 +103,6 @@ def test_a_damaged_model(trained_site):
         (20, {}, "ok"),
         (50, {}, "failed"),
         (1, {"unreadable": 1}, "failed"),
-        (1, {"refused": True}, "warning"),
         (1, {"held": 60}, "warning"),
     ],
 )

@@ -3,16 +3,18 @@
 import itertools
 import os
 import time
+from collections import Counter
+from unittest.mock import patch
 
 from nbmilter.classifier.example import of_mail
-from nbmilter.labels import Verdict
-from nbmilter.learning.run import retrain
+from nbmilter.labels import ADMINISTRATOR, Verdict
+from nbmilter.learning.policy import select
+from nbmilter.learning.retrain import retrain
 from nbmilter.mail.stamp import HEADER, Stamp
 from nbmilter.mail.stored import gather
 from nbmilter.mailboxes.mailbox import FILED_KEYWORD
 from nbmilter.store import database, model_file
 from nbmilter.store.ledger import Ledger
-from nbmilter.store.selection import Selection
 
 DAY = 86400
 KEYWORDS = [FILED_KEYWORD, "$NotJunk", "NotJunk", "NonJunk", "Junk", "$Junk"]
@@ -27,7 +29,7 @@ def stamped(message, verdict, score=None):
 
 
 def digest(message):
-    return of_mail(gather([message], "")).digest
+    return of_mail(gather([message], "")).copy.digest
 
 
 class Office:
@@ -74,21 +76,35 @@ class Office:
 
     def retrain(self, days_later=0, **options):
         self.now += int(days_later * DAY) + 1
-        return retrain(self.site.settings, self.now, **options)
+        with patch("time.time", lambda: self.now):
+            return retrain(self.site.settings, **options)
 
     def model(self):
         return model_file.load(self.site.state)
 
     def lessons(self):
         """(ham, spam) in the published model."""
-        return tuple(self.model().counts.lessons.values())
+        return tuple(self.model().lessons.values())
+
+    def selection(self):
+        settings = self.site.settings
+        with database.reading(settings) as connection:
+            ledger = Ledger(connection)
+            return select(ledger.votes(), settings.retrain.keep.at_most, ledger.features)
+
+    def labels(self, messages):
+        """What the ledger teaches of each message, if anything."""
+        taught = {lesson.copy.digest: lesson.label for lesson in self.selection().lessons}
+        return [taught.get(digest(message)) for message in messages]
 
     def label(self, message):
-        """What the ledger teaches of a message, if anything."""
-        with database.reading(self.site.settings) as connection:
-            lessons = Ledger(connection).lessons([digest(message)]).values()
-        return next((lesson.label for lesson in lessons), None)
+        return self.labels([message])[0]
 
-    def votes(self, **selection):
-        with database.reading(self.site.settings) as connection:
-            return [vote for _, vote in Selection(**selection).votes(connection)]
+    def votes(self, voter=None):
+        """Those of one user, or of all."""
+        votes = self.selection().statuses
+        return [v for v in votes if v.voter == voter or not (voter or v.voter == ADMINISTRATOR)]
+
+    def statuses(self, voter):
+        found = self.selection().statuses
+        return Counter(status for vote, status in found.items() if vote.voter == voter)

@@ -70,7 +70,7 @@ def test_a_correction_changes_the_verdict_on_similar_mail(trained_site, source):
         assert daemon.metric("nbmilter_last_retrain_timestamp_seconds") > 0
 
 
-def test_spam_that_a_pop3_client_downloaded_is_not_bootstrapped_as_ham(new_office):
+def test_spam_that_a_pop3_client_downloaded_is_not_learned_as_ham(new_office):
     with Dovecot() as dovecot:
         dovecot.deliver(USER, b"X-Spam-Flag: YES\n" + samples.message("spam", 1))
         dovecot.deliver(USER, samples.message("spam", 2))
@@ -82,4 +82,4 @@ def test_spam_that_a_pop3_client_downloaded_is_not_bootstrapped_as_ham(new_offic
         assert len(list(dovecot.maildir(USER).glob("cur/*:2,S"))) == 1
         new_office.configure(maildirs=[dovecot.maildirs])
         new_office.retrain(days_later=30)
-    assert new_office.lessons() == (0, 1)
+    assert new_office.lessons() == (0, 0)

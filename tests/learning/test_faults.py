@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from nbmilter.learning.training import training
+from nbmilter.learning.recording import rebuild
 from tests import samples
 from tests.command import Site
 from tests.learning.office import stamped
@@ -34,11 +34,10 @@ def office(office):
 
 def assert_job_done(office):
     assert office.lessons() == (250, 257)
-    assert len(office.votes(vouched=False)) == 7
+    assert len(office.votes()) == 7
     assert list(office.spool.iterdir()) == []
     model = office.model().id
-    with training(office.site.settings, "rebuild", afresh=True):
-        pass
+    rebuild(office.site.settings)
     assert office.model().id == model
 
 
@@ -62,7 +61,7 @@ def test_what_one_host_learns_another_does_not_learn_again(office, tmp_path_fact
 
 
 @pytest.mark.parametrize(
-    "step", ["Ledger.add_lessons", "sync", "RootTransaction._do_commit", "Spool.empty"]
+    "step", ["Ledger.add_votes", "sync", "RootTransaction._do_commit", "Spool.empty"]
 )
 def test_a_killed_run_leaves_a_whole_model_and_the_next_finishes(office, step):
     command = [sys.executable, "-c", KILLED_AT, step, "retrain", "--config", office.site.config]

@@ -72,7 +72,7 @@ def test_a_changed_uidvalidity_teaches_nothing_twice(office, dovecot, user):
     model = office.model().id
     dovecot.doveadm("mailbox", "update", "-u", user, "--uid-validity", "77", JUNK)
     summary = office.retrain()
-    assert (summary.opened, summary.ballots, office.model().id) == (1, [], model)
+    assert (summary.opened, summary.cast, office.model().id) == (1, [], model)
     move_all(dovecot, user, JUNK, "INBOX")
     office.retrain()
     assert office.label(MAIL[0]) == "ham"

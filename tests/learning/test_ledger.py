@@ -1,26 +1,22 @@
-"""Whatever users and the administrator do, the model is exactly the sum of the ledger."""
+"""The model is a function of the votes, whatever users and the administrator do."""
 
-import contextlib
 import tempfile
+from contextlib import closing
+from itertools import pairwise
 
-import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nbmilter.classifier.bayes import Counts
 from nbmilter.classifier.example import of_mail
-from nbmilter.errors import Error
 from nbmilter.labels import ADMINISTRATOR, Label
-from nbmilter.learning.rollback import roll_back
-from nbmilter.learning.training import training
+from nbmilter.learning.pending import PendingVotes
+from nbmilter.learning.recording import rebuild, recording
 from nbmilter.mail.stored import gather
-from nbmilter.store import database
-from nbmilter.store.ledger import Ledger
-from nbmilter.store.selection import Selection
-from nbmilter.store.votes import Vote, decide
+from nbmilter.store.votes import Act, Reason, Vote
 from tests import samples
 from tests.command import Site
-from tests.learning.office import FILED, Office, digest, stamped
+from tests.learning.office import FILED, Office, stamped
+from tests.learning.test_settled import received
 
 MAIL = [*samples.ham(3), *samples.spam(3)]
 USERS = ["ann", "bob"]
@@ -28,64 +24,96 @@ USERS = ["ann", "bob"]
 messages, users = st.sampled_from(range(len(MAIL))), st.sampled_from(USERS)
 moves = st.tuples(users, messages, st.sampled_from(["", ".Junk", ".Trash"]))
 steps = st.one_of(
-    st.tuples(st.just("move"), st.lists(moves, min_size=1, max_size=6), st.sampled_from([0, 1, 9])),
+    st.tuples(st.just("move"), st.lists(moves, min_size=1, max_size=6), st.sampled_from([0, 9])),
     st.tuples(st.just("learn"), messages, st.sampled_from(Label)),
-    st.tuples(st.just("forget"), messages),
-    st.tuples(st.sampled_from(["forget user", "release"]), users),
-    st.tuples(st.just("rollback")),
+    st.tuples(st.just("act"), st.sampled_from(Act), users),
+    st.tuples(st.just("undo"), st.integers(1, 9)),
 )
 
 
+def learn(site, labelled):
+    with (
+        recording(site.settings, "learn") as recorder,
+        closing(PendingVotes(site.state)) as pending,
+    ):
+        for label, message in labelled:
+            copy, packed, _ = of_mail(gather([message], ""))
+            pending.add(Vote(ADMINISTRATOR, Label(label), Reason.LEARN, copy, None, 0), packed)
+        recorder.cast(pending)
+    return recorder.run
+
+
 def play(office, paths, step):
-    if step[0] == "move":
-        for user, number, folder in step[1]:
-            paths[user, number] = office.move(paths[user, number], folder)
-        office.retrain(days_later=step[2])
-        return
-    with training(office.site.settings, step[0]) as trainer:
-        match step:
-            case "learn", number, label:
-                vote = Vote(ADMINISTRATOR, label, "learn", office.now)
-                trainer.cast([(of_mail(gather([MAIL[number]], "")), vote)])
-            case "forget", number:
-                trainer.forget([digest(MAIL[number])])
-            case "forget user", user:
-                trainer.withdraw(Selection(user))
-            case "release", user:
-                trainer.release(Selection(user))
-            case ("rollback",):
-                with contextlib.suppress(Error):
-                    roll_back(trainer)
+    match step:
+        case "move", moved, days:
+            for user, number, folder in moved:
+                paths[user, number] = office.move(paths[user, number], folder)
+            office.retrain(days_later=days)
+        case "learn", number, label:
+            learn(office.site, [(label, MAIL[number])])
+        case "act", act, user:
+            with recording(office.site.settings, act) as recorder:
+                recorder.act(act, [vote for vote in recorder.votes if vote.voter == user])
+        case "undo", run:
+            with recording(office.site.settings, "rollback") as recorder:
+                recorder.undo(*[min(run, recorder.previous.id)] * 2)
 
 
-@settings(max_examples=10)
-@given(st.lists(steps, min_size=4, max_size=12))
-def test_any_sequence_leaves_the_counts_of_a_rebuild(new_database, sequence):
+@settings(max_examples=8)
+@given(st.lists(steps, min_size=3, max_size=8), st.randoms())
+def test_any_earlier_model_can_be_had_again(new_database, sequence, chance):
     with tempfile.TemporaryDirectory() as folder:
-        site = Site(folder, database=new_database(), minimum_lessons={"tag": 1, "reject": 1})
-        keep = {"days": 7, "at_least": 1, "at_most": 2}
-        office = Office(site, daily_cap=2, sender_cap=2, keep=keep)
+        site = Site(folder, database=new_database())
+        office = Office(site)
         paths = {
             (user, number): office.put(
                 stamped(message, "spam" if number % 2 else "ham"),
                 ".Trash",
-                FILED * (number % 2),
+                "S" + FILED * (number % 2),
                 user,
-                -60,
             )
             for user in USERS
             for number, message in enumerate(MAIL)
         }
-        for step in [("learn", 0, Label.HAM), ("learn", 5, Label.SPAM), *sequence]:
+        learn(site, [("ham", MAIL[0]), ("spam", MAIL[5])])
+        for step in sequence:
             play(office, paths, step)
+        assert office.model().id == rebuild(site.settings).model
+        with recording(site.settings, "rollback") as recorder:
+            target = chance.choice(recorder.ledger.runs())
+            recorder.undo(target.id + 1, recorder.previous.id)
+        assert office.model().id == target.model
 
-        with database.reading(site.settings) as connection:
-            ledger, digests = Ledger(connection), [digest(message) for message in MAIL]
-            lessons, votes = ledger.lessons(digests), ledger.votes(digests)
-        decided = {each: label for each in digests if (label := decide(votes[each]))}
-        assert {each: lesson.label for each, lesson in lessons.items()} == decided
-        rebuilt, published = Counts(), office.model().counts
-        for lesson in lessons.values():
-            rebuilt.add(lesson)
-        assert np.array_equal(published.table, rebuilt.table)
-        assert (published.totals, published.lessons) == (rebuilt.totals, rebuilt.lessons)
+
+LABELLED = [("ham", m) for m in samples.ham(12)] + [("spam", m) for m in samples.spam(12)]
+COPIES = [(label, received(message, 2_000_000_000)) for label, message in LABELLED[::4]]
+
+
+@settings(max_examples=8)
+@given(
+    st.permutations(LABELLED + COPIES),
+    st.sets(st.integers(1, 29), max_size=3),
+    st.sampled_from([8, 99]),
+)
+def test_the_same_mail_gives_the_same_model_in_any_order_and_any_number_of_commands(
+    mail, cuts, at_most
+):
+    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
+        at_once, by_parts = (Site(x, retrain={"keep": {"at_most": at_most}}) for x in (one, other))
+        for start, end in pairwise([0, *sorted(cuts), len(mail)]):
+            last = learn(by_parts, mail[start:end])
+        assert last.model == learn(at_once, LABELLED).model
+
+
+def test_mailboxes_give_the_same_model_in_one_night_as_in_several(tmp_path_factory):
+    def model(nights):
+        office = Office(Site(tmp_path_factory.mktemp("site")))
+        for night in range(nights):
+            for number in range(night, 120, nights):
+                user = f"user{number % 5}"
+                office.put(samples.message("spam", number), ".Junk", "S", user, days_old=9)
+                office.put(samples.message("ham", number), "", "S", user, days_old=9)
+            office.retrain()
+        return office.model().id
+
+    assert model(nights=1) == model(nights=3)

@@ -45,7 +45,9 @@ def test_each_folder_has_its_own_keyword_letters(office):
     office.put(stamped(MAIL[0], "spam"), ".A", "a")
     office.put(stamped(MAIL[1], "spam"), ".B", "a")
     office.put(stamped(MAIL[2], "spam"), ".B", "z")
-    (office.folder("ann", ".B") / "dovecot-keywords").write_bytes(b"0 Work\r\n25 $notjunk\r\n")
+    (office.folder("ann", ".B") / "dovecot-keywords").write_bytes(
+        b"0 Work\r\n25 $nbmilterfiled\r\n"
+    )
     office.retrain()
     assert [office.label(message) for message in MAIL[:3]] == ["ham", None, "ham"]
 
@@ -83,7 +85,7 @@ def test_only_regular_files_in_the_mailbox_are_read(office, tmp_path):
     (office.root / "eve").symlink_to(office.root / "ann")
     office.put(MAIL[3], ".Junk", "a")
     summary = office.retrain()
-    assert [(vote.voter, vote.label) for vote in office.votes(vouched=False)] == [("ann", "spam")]
+    assert [(vote.voter, vote.label) for vote in office.votes()] == [("ann", "spam")]
     assert summary.opened == 1
     assert "eve is a link" in summary.problems[0]
 

@@ -32,8 +32,8 @@ def test_moves_and_uploads_are_spooled_in_private_and_then_learned(office, dovec
         for uid, folder in enumerate(("Archive", "Trash", "Papierkorb"), 1):
             client.move([uid], folder)
         client.append("Junk", stamped(MAIL[3], "ham"))
-        client.append("INBOX", stamped(MAIL[4], "spam"), ["$NotJunk"])
-        client.append("INBOX", stamped(MAIL[5], "spam"))
+        client.append("INBOX", stamped(MAIL[4], "spam"), ["$NBMilterFiled"])
+        client.append("INBOX", stamped(MAIL[5], "spam"), ["$NotJunk"])
         client.select_folder("INBOX")
         client.move(client.search(), "Archive")
     assert [stat.S_IMODE(path.stat().st_mode) for path in dovecot.spool.iterdir()] == [0o600] * 5
@@ -42,7 +42,7 @@ def test_moves_and_uploads_are_spooled_in_private_and_then_learned(office, dovec
     assert list(dovecot.spool.iterdir()) == []
 
     office.configure(maildirs=[dovecot.maildirs])
-    assert office.retrain().ballots == []
+    assert office.retrain().cast == []
 
 
 def test_a_full_spool_takes_no_more_and_the_move_still_succeeds(dovecot):
@@ -61,7 +61,7 @@ def test_the_last_move_counts(office):
     assert [vote.label for vote in office.votes(voter="ann")] == ["spam"]
     for event, folder in (("rescue", "INBOX"), ("junk", "Junk")):
         office.report(event, stamped(MAIL[0], "ham"), folder)
-    assert office.retrain(spool_only=True).ballots == []
+    assert office.retrain(spool_only=True).cast == []
 
 
 def test_bad_files_are_reported_and_cleared_away(office, tmp_path):
@@ -106,5 +106,5 @@ def test_a_login_is_matched_to_the_only_mailbox_that_it_can_mean(office):
         office.folder(user, "")
     for login in ("ann@example.org", "bob", "cat", "bob@example.net"):
         office.report("junk", MAIL[0], user=login)
-    voters = {ballot.vote.voter for ballot in office.retrain(spool_only=True).ballots}
+    voters = {each.vote.voter for each in office.retrain(spool_only=True).cast}
     assert voters == {"ann", "bob@example.org", "cat", "bob@example.net"}

@@ -14,7 +14,7 @@ if anyof (specialuse_exists "${to}" "\\Junk", string :is "${to}" ["Junk", "Spam"
 } elsif environment :is "imap.cause" "APPEND" {
   # Outlook uploads a copy, which does not say where it came from.
   if not exists "X-NBMilter" { stop; }
-  if hasflag ["$NBMilterFiled", "$NotJunk", "NotJunk"] { set "event" "rescue"; }
+  if hasflag "$NBMilterFiled" { set "event" "rescue"; }
   else { set "event" "upload"; }
 } elsif anyof (specialuse_exists "${from}" "\\Junk", string :is "${from}" ["Junk", "Spam"]) {
   set "event" "rescue";

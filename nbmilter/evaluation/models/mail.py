@@ -1,15 +1,12 @@
-"""The model that serves mail: the product's own features, teaching rule and calibration.
+"""The model that serves mail: the product's own features and `fit`.
 
 It scores from the first message on, whatever the minimum of lessons, and knows no lists or rules.
 """
 
-from collections import deque
-
 import numpy as np
 
-from nbmilter.classifier import calibration, features
-from nbmilter.classifier.bayes import Counts, Lesson
-from nbmilter.classifier.model import Model
+from nbmilter.classifier import features
+from nbmilter.classifier.fit import Lesson, fit, teach
 from nbmilter.config.settings import Thresholds
 from nbmilter.evaluation.corpus import Messages, Texts
 from nbmilter.evaluation.measures import Flags, Floats, Integers
@@ -19,6 +16,8 @@ from nbmilter.labels import Label
 SURVEYED = 2000  # lessons searched for the strongest features
 RARE = 0.005  # a share of those lessons
 
+_LABELS = {False: Label.HAM, True: Label.SPAM}
+
 
 class MailModel(base.Model):
     def __init__(self, content: Messages | Texts, thresholds: Thresholds) -> None:
@@ -27,23 +26,27 @@ class MailModel(base.Model):
         self._probabilities = np.zeros(len(self._examples))
 
     def train(self, positions: Integers, is_spam: Flags) -> None:
-        self._reset()
-        for position, label in zip(positions, is_spam, strict=True):
-            self._teach(position, label)
-        self._calibrate()
+        examples = [self._examples[position] for position in positions]
+        lessons = [
+            Lesson(x.copy, _LABELS[y]) for x, y in zip(examples, is_spam.tolist(), strict=True)
+        ]
+        known = {example.copy.key: example.features for example in examples}
+        self._model = fit(lessons, lambda keys: map(known.__getitem__, keys))
+        self._taught = positions.tolist()
 
     def score(self, positions: Integers) -> Floats:
         return np.array([self._score(position) for position in positions])
 
     def online(self, is_spam: Flags) -> Floats:
-        self._reset()
-        scores, fitted_at = [], 0
-        for position, label in enumerate(is_spam):
-            if calibration.is_due(position, fitted_at):
-                self._calibrate()
-                fitted_at = position
+        """It cannot afford a fit after every message, so in between it only adds each lesson."""
+        scores, next_fit = [], 0
+        for position, label in enumerate(is_spam.tolist()):
+            if position == next_fit:
+                self.train(np.arange(position), is_spam[:position])
+                next_fit += max(position // 2, 20)
             scores.append(self._score(position))
-            self._teach(position, label)
+            teach(self._model.counts, _LABELS[label], self._examples[position].features)
+            self._taught.append(position)
         return np.array(scores)
 
     def thresholds(self) -> dict[str, float]:
@@ -66,33 +69,18 @@ class MailModel(base.Model):
         # A rare feature looks strong only when it shares its slot with a common one.
         common = seen > len(surveyed) * RARE
         hashes, first = hashes[common], first[common]
-        evidence = self._counts.evidence(hashes).astype(float)
+        evidence = self._model.counts.evidence(hashes).astype(float)
 
         def describe(index: int) -> base.Feature:
             feature = int(hashes[index])
             text, word = features.spellings(self._content.message(owners[first[index]]))[feature]
             field = features.Field(feature >> features.FIELD_SHIFT).name.lower()
-            ham, spam = self._counts.of(hashes[index : index + 1])[0].tolist()
+            ham, spam = self._model.counts.of(hashes[index : index + 1])[0].tolist()
             name = f"{field}: “{text}”" + (f" as in “{word}”" if word != text else "")
             return base.Feature(name, evidence[index], ham, spam)
 
         return base.extremes(evidence, describe)
 
-    def _reset(self) -> None:
-        self._counts, self._calibration = Counts(), calibration.Calibration()
-        self._latest = {label: deque[Lesson](maxlen=calibration.SAMPLE) for label in Label}
-        self._taught: list[int] = []
-
-    def _teach(self, position: int, is_spam: bool) -> None:
-        label = Label.SPAM if is_spam else Label.HAM
-        self._latest[label].append(self._counts.teach(label, self._examples[position].features))
-        self._taught.append(position)
-
-    def _calibrate(self) -> None:
-        lessons = [lesson for latest in self._latest.values() for lesson in latest]
-        self._calibration = calibration.fit(self._counts, lessons)
-
     def _score(self, position: int) -> float:
-        model = Model(self._counts, self._calibration)
-        score, self._probabilities[position] = model.rate(self._examples[position].features)
+        score, self._probabilities[position] = self._model.rate(self._examples[position].features)
         return score

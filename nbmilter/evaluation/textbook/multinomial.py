@@ -6,7 +6,6 @@ weighted. Only the smoothing is shared with the mail model.
 
 import numpy as np
 
-from nbmilter.classifier.bayes import smoothed
 from nbmilter.evaluation.measures import Flags, Floats, Integers
 from nbmilter.evaluation.models import base
 from nbmilter.evaluation.textbook.words import words
@@ -73,7 +72,7 @@ class Textbook(base.Model):
         """A row for each label. Without smoothing, a label that has no words yet explains none."""
         alpha = self._options.alpha
         rows = [
-            smoothed(counts[ids], total if total or alpha else 1, alpha, self.vocabulary)
+            (counts[ids] + alpha) / (total + alpha * self.vocabulary or 1)
             for counts, total in zip(self._counts, self.totals, strict=True)
         ]
         return base.log(np.array(rows))

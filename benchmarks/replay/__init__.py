@@ -1,0 +1,1 @@
+"""A month at a made-up site: real mail, careless users, and nobody to hand over labels."""

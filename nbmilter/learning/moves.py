@@ -1,0 +1,98 @@
+"""What the place and the marks of one message in a mailbox say about it."""
+
+import re
+from typing import NamedTuple, Self
+
+from nbmilter.classifier import example
+from nbmilter.labels import Label, Verdict
+from nbmilter.mail.message import SUBJECT_TAG, parse
+from nbmilter.mail.stored import Mail
+from nbmilter.mailboxes.folders import Folder
+from nbmilter.mailboxes.mailbox import Marks
+from nbmilter.store.votes import Reason, Vote
+
+_FOR_SPAM = (Reason.REPORTED, Reason.JUNKED, Reason.RETURNED, Reason.FILED)
+_SAYS_SPAM = re.compile(r"\s*(yes|true|spam|add header|rewrite subject|reject)\b", re.IGNORECASE)
+_VERDICT_HEADERS = (
+    "x-spam-flag", "x-spam", "x-spam-status", "x-bogosity", "x-dspam-result", "x-rspamd-action",
+    "x-crm114-status", "x-spambayes-classification", "x-assp-spam",
+)  # fmt: skip
+
+
+class MailboxMessage(NamedTuple):
+    source: str
+    example: example.Example
+    verdict: Verdict | None  # ours, if it was ham or spam
+    is_overridden: bool  # our verdict came from a list or a rule, and not from the model
+    is_flagged: bool  # by any filter
+
+    @classmethod
+    def of(cls, mail: Mail) -> Self:
+        message = parse(mail.raw)
+        stamp, header = message.stamp, message.header
+        verdict = stamp.verdict if stamp and stamp.verdict in (Verdict.HAM, Verdict.SPAM) else None
+        is_flagged = (
+            verdict is Verdict.SPAM
+            or any(_SAYS_SPAM.match(header(name)) for name in _VERDICT_HEADERS)
+            or bool(SUBJECT_TAG.match(header("subject")))
+        )
+        found = example.of_message(message, mail.body_digest)
+        return cls(mail.source, found, verdict, bool(stamp and stamp.override), is_flagged)
+
+    @property
+    def delivery(self) -> bytes:
+        """Spam often comes twice, and the second in the inbox is no rescue of the first."""
+        return self.example.copy.digest + self.example.copy.arrived.to_bytes(6)
+
+    def vote(self, user: str, why: Reason, now: int) -> Vote:
+        label = Label.SPAM if why in _FOR_SPAM else Label.HAM
+        return Vote(user, label, why, self.example.copy, self.example.score, now)
+
+
+class Sighting(NamedTuple):
+    """Where one delivery lies, and what is known of its past and of its user."""
+
+    folder: Folder
+    marks: Marks
+    voted: Label | None  # what the user last said of this very delivery
+    is_new: bool = True  # it was not here at the last look
+    is_settled: bool = False
+    was_in_junk: bool = False
+    sorts_junk: bool = False
+    reads_junk: bool = False
+
+
+def reason(message: MailboxMessage, sighting: Sighting) -> Reason | None:
+    """Why the mailbox votes on this message, if it does."""
+    if sighting.folder is Folder.JUNK:
+        return _in_junk(message, sighting)
+    if sighting.folder is Folder.KEPT:
+        return _kept(message, sighting)
+    return None  # people delete good and bad mail alike
+
+
+def _in_junk(message: MailboxMessage, sighting: Sighting) -> Reason | None:
+    if sighting.is_new:
+        if message.is_flagged and sighting.voted is Label.HAM:
+            return Reason.RETURNED
+        if not message.is_flagged or (message.verdict is Verdict.HAM and sighting.marks.read):
+            return Reason.REPORTED if message.verdict else Reason.JUNKED
+    # A verdict of ours that nobody has checked would only feed our mistakes back to us.
+    is_evidence = sighting.reads_junk or not message.verdict
+    if sighting.is_settled and is_evidence and not message.is_overridden:
+        return Reason.FILED
+    return None
+
+
+def _kept(message: MailboxMessage, sighting: Sighting) -> Reason | None:
+    marks, was_in_junk = sighting.marks, sighting.was_in_junk or sighting.voted is Label.SPAM
+    if sighting.is_new and message.verdict is Verdict.SPAM and (was_in_junk or marks.out_of_junk):
+        return Reason.RESCUED
+    if was_in_junk:  # if it has lain here all along, the one in Junk was a copy
+        return Reason.UNJUNKED if sighting.is_new else None
+    if marks.answered:
+        return Reason.ANSWERED
+    # Where nothing files spam, flagged mail lies in the inbox and gets read.
+    if sighting.is_settled and marks.read and not (marks.junk or message.is_flagged):
+        return Reason.KEPT if sighting.sorts_junk else Reason.READ
+    return None

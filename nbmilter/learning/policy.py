@@ -1,0 +1,259 @@
+"""What the site learns from, and whose word counts. This is the whole policy.
+
+The ledger holds votes: who said that which message is ham or spam, and why. A vote is a fact, and
+nothing is decided when it is cast. `select` works out the lessons from all the votes, afresh each
+time, and the model is fitted to those. So the order of commands does not matter, no lesson is lost
+because time has passed, and whatever the administrator does can be undone.
+
+Where votes come from. The administrator votes with `learn`. A user votes by a move, which takes
+a message from where the filter put it into Junk or out of it. Mail that nobody moved votes too,
+once it has settled: it was read and kept for two days, or answered, or left that long in the Junk
+of somebody who looks there. Most of a site's mail is of this kind, and without it the model would
+know only its own mistakes. moves.py reads these signs, and changes.py finds them.
+
+Each voter has one say on a message, which is their last vote that has not been withdrawn. Settled
+mail never replaces a move.
+
+A preference is no report. People junk newsletters that they once asked for and that their
+colleagues still read. When the site keeps a sender's mail, a user's vote against it teaches
+nothing and is not held against them.
+
+Being read proves little in a mailbox that nobody sorts: a POP3 download marks spam as read, and a
+spam trap holds nothing else. Such mail counts only if its sender keeps coming back and nobody
+junks them, which is seldom true of a spammer.
+
+No user can do much harm. Whoever has a mailbox can upload anything, with any date, flag or header,
+so we trust none of those and judge a user's votes by what the other users have taught. If many of
+them look just like the opposite label, they are held: all of that user's settled mail of the label,
+or all but a few of their moves. Nobody has to attend to this, and it ends when the votes no longer
+look wrong. harm.py does the judging. A user who is alone at a site has nobody to be judged by.
+
+A message is one lesson, however many got it. The administrator decides its label, unless users
+have moved it since: an inbox that was taught as ham often holds some spam. Otherwise the votes are
+counted, a move or an answer five times, and a tie teaches nothing.
+
+The model holds `keep.at_most` lessons of each label. Past that, voters take turns to give their
+lessons, so a flood displaces only its own author's. Each gives mostly new mail but some old, which
+keeps the sender who writes once a quarter.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from nbmilter.classifier.calibration import SPAM_SCORE
+from nbmilter.classifier.fit import Lesson, Reader
+from nbmilter.labels import ADMINISTRATOR, Label
+from nbmilter.learning.harm import HarmCheck
+from nbmilter.store.votes import MOVES, Reason, Vote
+
+DAY = 86400
+SETTLED_SECONDS = 2 * DAY  # by then a user has junked most of what they are going to
+
+_KEPT_SENDER = 2  # messages
+_REGULAR_SENDER = 3
+_DELIBERATE = 5  # what a move or an answer counts for, beside settled mail
+_STRENGTH = dict.fromkeys(MOVES, 3) | {Reason.ANSWERED: 2, Reason.KEPT: 1, Reason.FILED: 1}
+
+
+class Status(StrEnum):
+    """Whether a vote counts, and if not, why."""
+
+    ACTIVE = "active"
+    WITHDRAWN = "withdrawn"
+    SUPERSEDED = "superseded"  # by a later vote of the same voter
+    PREFERENCE = "preference"
+    UNCONFIRMED = "unconfirmed"  # merely read, and not from a regular sender
+    HELD = "held"
+    OUTVOTED = "outvoted"
+    SURPLUS = "surplus"  # past keep.at_most
+
+
+class Selection(NamedTuple):
+    lessons: list[Lesson]
+    statuses: dict[Vote, Status]
+
+    def having(self, status: Status) -> list[Vote]:
+        return [vote for vote, own in self.statuses.items() if own is status]
+
+
+def select(votes: Sequence[Vote], at_most: int, read: Reader) -> Selection:
+    """`votes` are from the first to the last."""
+    statuses = {v: Status.WITHDRAWN if v.is_withdrawn else Status.SUPERSEDED for v in votes}
+    statuses |= dict.fromkeys(standing(votes), Status.ACTIVE)
+
+    def active() -> list[Vote]:
+        return [vote for vote, status in statuses.items() if status is Status.ACTIVE]
+
+    def set_aside(chosen: Iterable[Vote], status: Status) -> None:
+        statuses.update(dict.fromkeys(chosen, status))
+
+    if any(vote.voter != ADMINISTRATOR for vote in votes):
+        set_aside(_unconfirmed(active()), Status.UNCONFIRMED)
+        doubtful = _unless_most(_overruled(active()), active())
+        evidence = [vote for vote in active() if vote not in doubtful]
+        preferences = _unless_most(_preferences(evidence), evidence)
+        check = HarmCheck([vote for vote in evidence if vote not in preferences], read)
+        # Ham comes first, so that nobody can turn reports into preferences by keeping spam.
+        set_aside(check.held(active(), Label.HAM), Status.HELD)
+        set_aside(_preferences([v for v in active() if v not in doubtful]), Status.PREFERENCE)
+        set_aside(check.held(active(), Label.SPAM), Status.HELD)
+
+    labels = decided(active())
+    set_aside([v for v in active() if v.label is not labels.get(v.copy.digest)], Status.OUTVOTED)
+    lessons_of = Counter(labels.values())
+    for label in (label for label in Label if lessons_of[label] > at_most):
+        set_aside(_surplus([v for v in active() if v.label is label], at_most), Status.SURPLUS)
+    return Selection(list(map(_lesson, by_message(active()).values())), statuses)
+
+
+def standing(votes: Iterable[Vote]) -> list[Vote]:
+    """Each voter's say on each message."""
+    return list({(v.voter, v.copy.digest): v for v in votes if not v.is_withdrawn}.values())
+
+
+def by_message(votes: Iterable[Vote]) -> dict[bytes, list[Vote]]:
+    grouped = defaultdict(list)
+    for vote in votes:
+        grouped[vote.copy.digest].append(vote)
+    return dict(grouped)
+
+
+def decided(standing_votes: Iterable[Vote]) -> dict[bytes, Label]:
+    """The label of each message that has one, by its digest."""
+    votes = by_message(standing_votes)
+    return {digest: label for digest in votes if (label := _decide(votes[digest]))}
+
+
+def supersedes(vote: Vote, earlier: Vote) -> bool:
+    """Whether it says anything new, beside the same voter's last vote on that message."""
+    if vote.is_move and earlier.is_move:
+        return vote.label is not earlier.label
+    return _STRENGTH.get(vote.reason, 0) > _STRENGTH.get(earlier.reason, 0)
+
+
+def is_news(vote: Vote, last: Vote | None, on_message: Sequence[Vote]) -> bool:
+    """A mailbox cannot repeat a vote that was withdrawn. The administrator can."""
+    if last is None:
+        return True
+    if vote.voter != ADMINISTRATOR:
+        return supersedes(vote, last)
+    is_repeated = last.label is vote.label and not last.is_withdrawn
+    return not is_repeated or _decide(standing(on_message)) is not vote.label
+
+
+def disposable(selection: Selection, at_most: int) -> list[Vote]:
+    """The votes that the ledger need not keep, since it has too many that teach nothing.
+
+    What the administrator taught or withdrew always stays.
+    """
+    copies = {lesson.copy for lesson in selection.lessons}
+    spare = [
+        vote
+        for vote, status in selection.statuses.items()
+        if vote.voter != ADMINISTRATOR and status not in (Status.WITHDRAWN, Status.SUPERSEDED)
+        if not (status is Status.ACTIVE and (vote.is_move or vote.copy in copies))
+    ]
+    return _in_turn(spare)[at_most // 2 :] if len(spare) > at_most // 2 else []
+
+
+def _unconfirmed(votes: Collection[Vote]) -> list[Vote]:
+    kept, junkers = _senders(votes)
+    return [
+        vote
+        for vote in votes
+        if vote.reason is Reason.READ
+        if len(kept[vote.copy.sender]) < _REGULAR_SENDER or junkers[vote.copy.sender]
+    ]
+
+
+def _preferences(votes: Collection[Vote]) -> set[Vote]:
+    """The site keeps a sender if it has kept a message of theirs for each user who junks them."""
+    kept, junkers = _senders(votes)
+    return {
+        vote
+        for vote in votes
+        if vote.label is Label.SPAM and vote.voter != ADMINISTRATOR
+        if len(kept[vote.copy.sender]) >= max(_KEPT_SENDER, len(junkers[vote.copy.sender]))
+    }
+
+
+def _senders(votes: Iterable[Vote]) -> tuple[Mapping[bytes, set[bytes]], Mapping[bytes, set[str]]]:
+    """For each known sender, the messages that were kept and the voters who junked any."""
+    kept, junkers = defaultdict(set), defaultdict(set)
+    for vote in votes:
+        if vote.copy.sender and vote.label is Label.HAM:
+            kept[vote.copy.sender].add(vote.copy.digest)
+        elif vote.copy.sender:
+            junkers[vote.copy.sender].add(vote.voter)
+    return kept, junkers
+
+
+def _overruled(votes: Collection[Vote]) -> set[Vote]:
+    """The administrator's votes that users have since corrected, which say nothing against them."""
+    moved = {vote.copy.digest for vote in votes if vote.is_move}
+    contested = [vote for vote in votes if vote.copy.digest in moved]
+    labels = decided(contested)
+    return {
+        vote
+        for vote in contested
+        if vote.voter == ADMINISTRATOR and labels[vote.copy.digest] is not vote.label
+    }
+
+
+def _unless_most(doubtful: set[Vote], votes: Collection[Vote]) -> set[Vote]:
+    """Whoever casts doubt on most of a label must not thereby blind the harm check."""
+    many, few = (Counter(vote.label for vote in each) for each in (votes, doubtful))
+    return {vote for vote in doubtful if few[vote.label] <= many[vote.label] / 2}
+
+
+def _decide(votes: Sequence[Vote]) -> Label | None:
+    if len(votes) == 1:
+        return votes[0].label
+    taught = next((vote for vote in votes if vote.voter == ADMINISTRATOR), None)
+    if taught:
+        votes = [vote for vote in votes if vote.is_move and vote.run > taught.run]
+    lean = sum(
+        vote.label.sign * (_DELIBERATE if vote.is_move or vote.reason is Reason.ANSWERED else 1)
+        for vote in votes
+    )
+    if lean:
+        return Label.SPAM if lean > 0 else Label.HAM
+    return taught.label if taught else None
+
+
+def _surplus(votes: Collection[Vote], at_most: int) -> list[Vote]:
+    dropped = set(list(dict.fromkeys(vote.copy.digest for vote in _in_turn(votes)))[at_most:])
+    return [vote for vote in votes if vote.copy.digest in dropped]
+
+
+def _in_turn(votes: Collection[Vote]) -> list[Vote]:
+    """The most worth keeping first. The administrator has as many turns as all the users."""
+    # Not the clock, and not the very newest mail, since either may be wrong.
+    present = sorted(vote.copy.arrived for vote in votes)[len(votes) * 95 // 100]
+
+    def staleness(vote: Vote) -> tuple[int, bytes]:
+        luck = 1 + vote.copy.digest[-1]
+        return (max(present - vote.copy.arrived, 0) + DAY) * luck, vote.copy.digest
+
+    users = len({vote.voter for vote in votes} - {ADMINISTRATOR}) or 1
+    given: Counter[tuple[str, bool]] = Counter()
+    turns = {}
+    for vote in sorted(votes, key=staleness):
+        given[vote.voter, vote.is_move] += 1
+        pace = users if vote.voter == ADMINISTRATOR else _DELIBERATE if vote.is_move else 1
+        turns[vote] = given[vote.voter, vote.is_move] / pace, vote.voter
+    return sorted(turns, key=turns.__getitem__)
+
+
+def _lesson(votes: Sequence[Vote]) -> Lesson:
+    """From the votes that agree on one message."""
+    copy = min((vote.copy for vote in votes), key=lambda copy: copy.rank)
+    return Lesson(copy, votes[0].label, any(map(_is_correction, votes)))
+
+
+def _is_correction(vote: Vote) -> bool:
+    if vote.voter != ADMINISTRATOR or vote.score is None:
+        return vote.is_move
+    return (vote.score >= SPAM_SCORE) != (vote.label is Label.SPAM)

@@ -1,0 +1,99 @@
+"""One run of `retrain`: read the sources, then record all that they teach in one transaction.
+
+What was seen is recorded with the votes, and the spool is emptied only afterwards. So a run that
+dies at any moment leaves its whole job to the next.
+"""
+
+import time
+from collections import Counter
+from contextlib import closing
+from functools import cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nbmilter.config.settings import Settings
+from nbmilter.labels import Label
+from nbmilter.learning.changes import Changes
+from nbmilter.learning.pending import PendingVotes
+from nbmilter.learning.policy import Status
+from nbmilter.learning.recording import recording
+from nbmilter.mailboxes import sources
+from nbmilter.mailboxes.batch import Skipped
+from nbmilter.mailboxes.spool import Spool
+from nbmilter.store import database, state
+from nbmilter.store.ledger import Ledger
+from nbmilter.store.votes import Vote
+
+
+class Cast(NamedTuple):
+    vote: Vote
+    status: Status
+    source: str
+
+
+class Summary(NamedTuple):
+    mailboxes: int
+    opened: int
+    cast: list[Cast]
+    lessons: dict[Label, int]  # in the model, after the run
+    skipped: Counter[str]
+    passed_over: Counter[str]
+    problems: list[str]  # what could not be read
+
+
+def retrain(settings: Settings, *, spool_only: bool = False, dry_run: bool = False) -> Summary:
+    state.prepare(settings.state)
+    spool = Spool(settings.retrain.spool, settings.retrain.folders)
+    # A lock of its own, so that `learn` need not wait while mailboxes are read.
+    with (
+        state.holding(settings.state / "retrain.lock"),
+        closing(PendingVotes(settings.state)) as pending,
+    ):
+        changes, mailboxes = _read(settings, spool, pending, spool_only=spool_only)
+        with recording(settings, "retrain", dry_run=dry_run) as recorder:
+            votes = recorder.cast(pending)
+            recorder.ledger.save_mailbox_states(changes.changed_states)
+            if not spool_only:
+                figures = {"last_retrain": time.time(), "unreadable": len(changes.problems)}
+                recorder.report = replace(recorder.report, **figures)
+        problems = changes.problems + ([] if dry_run else spool.empty())
+    statuses = {(v.voter, v.copy.digest): own for v, own in recorder.selection.statuses.items()}
+    cast = [Cast(v, statuses[v.voter, v.copy.digest], pending.sources[v.copy.key]) for v in votes]
+    return Summary(
+        mailboxes,
+        changes.opened,
+        cast,
+        recorder.run.lessons,
+        changes.skipped,
+        changes.passed_over,
+        problems,
+    )
+
+
+def _read(
+    settings: Settings, spool: Spool, pending: PendingVotes, *, spool_only: bool
+) -> tuple[Changes, int]:
+    """What has changed, and in how many mailboxes it was looked for."""
+
+    @cache  # a night with nothing new never asks
+    def last_votes() -> dict[tuple[str, bytes], Vote]:
+        with database.reading(settings) as connection:
+            return {(vote.voter, vote.copy.digest): vote for vote in Ledger(connection).votes()}
+
+    mailboxes, problems = sources.mailboxes(settings.retrain)
+    users = {mailbox.user for mailbox in mailboxes}
+    if spool_only:
+        mailboxes, problems = [], []
+    with database.reading(settings) as connection:
+        states = Ledger(connection).mailbox_states(mailbox.address for mailbox in mailboxes)
+    changes = Changes(pending, states, lambda user, digest: last_votes().get((user, digest)))
+    changes.problems += problems
+    for move in spool.moves(users):
+        if isinstance(move, Skipped):
+            changes.problems.append(f"{move.source}: {move.reason}")
+        elif not sources.is_ignored(move.user, settings.retrain):
+            changes.follow(move)
+    changes.scan(mailboxes)
+    changes.problems += sources.unreadable_folders(mailboxes)
+    return changes, len(mailboxes)
