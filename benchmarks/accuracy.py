@@ -16,6 +16,7 @@ from tests import public_data, tricks
 from tests.command import Site
 
 SKIPPED = 1000
+CUT = 2000
 HEADING = (
     "| Order | Wrong labels | Filter | (1-ROCA)% | 95% interval | Ham flagged | Spam missed |\n"
     "|---|---|---|---|---|---|---|"
@@ -82,20 +83,26 @@ def _peer(taught):
 
 
 def _print_young(folder, corpus):
-    print("\n| Lessons of each label | Ham flagged | Spam missed |\n|---|---|---|")
-    for count in (100, 250, 1000):
-        wrong = {"ham": [], "spam": []}
-        for seed in range(5):
-            site, chance = Site(tempfile.mkdtemp(dir=folder)), random.Random(seed)
-            mixed = {label: mail.labelled(corpus, label) for label in wrong}
-            for messages in mixed.values():
-                chance.shuffle(messages)
-            site.configure(minimum_lessons={"tag": 1})  # a sample may hold a message twice
-            site.learn(mixed["ham"][:count], mixed["spam"][:count])
-            for label, messages in mixed.items():
-                found = site.check(site.save(messages[count:]))
-                wrong[label] += [each["verdict"] != label for each in found]
-        print(f"| {count:,} | {np.mean(wrong['ham']):.2%} | {np.mean(wrong['spam']):.0%} |")
+    """Taught the latest mail before a cut, and tried on all that came after it."""
+    print("\n| Lessons of each label | Filter | (1-ROCA)% | Ham flagged | Spam missed |")
+    print("|---|---|---|---|---|")
+    is_spam = np.array([label == "spam" for label, _ in corpus[CUT:]])
+    for count in (50, 100, 250, 750):
+        site = Site(tempfile.mkdtemp(dir=folder))
+        peer, later = Bogofilter(site.folder / "words"), site.save(x for _, x in corpus[CUT:])
+        for label in ("ham", "spam"):
+            lessons = site.save(mail.labelled(corpus[:CUT], label)[-count:])
+            site.run("learn", f"--{label}", lessons)
+            peer.learn(label, lessons.iterdir())
+        ours = np.array([each["score"] for each in site.check(later)])
+        theirs = np.array(peer.score(sorted(later.iterdir())))
+        for name, scores, at in ("nbmilter", ours, 5), ("Bogofilter", theirs, 0.99):
+            flagged = scores >= at
+            print(
+                f"| {count} | {name} | {measure(is_spam, scores, flagged, seed=0).one_minus_roca:.2f} "
+                f"| {flagged[~is_spam].sum()} of {(~is_spam).sum():,} | {1 - flagged[is_spam].mean():.0%} |",
+                flush=True,
+            )
 
 
 def _print_tricks(site, corpus):

@@ -12,7 +12,7 @@ from nbmilter.classifier.features import FIELD_SHIFT, Features, Field
 from nbmilter.labels import Label
 
 SLOTS = 1 << 22
-FULL_WEIGHT = 160  # of a lesson that has much to teach
+FULL_WEIGHT = 200  # of a lesson that has much to teach
 ALPHA = 10.0
 DAMPING = 30.0  # keeps a field with little evidence from speaking loudly
 

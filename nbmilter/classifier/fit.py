@@ -34,7 +34,8 @@ _COVERAGE = 0.8  # of each label's lessons must have a field before it has a say
 _SAMPLE = 1500  # lessons of each label that set the threshold
 _LARGEST_GROUP = 0.25  # of a label. The site will not be without so large a source.
 _CLEARANCE = {Label.SPAM: 1.0, Label.HAM: 3.0}  # of a correction from the threshold
-_PRESSINGS = 7
+_PRESSURES = [FULL_WEIGHT << doubling for doubling in range(10)]
+_RARE = 1 / 128  # of the weight that is added
 
 Item = TypeVar("Item")
 Reader = Callable[[Sequence[bytes]], Iterator[Features]]  # from copies' keys, in the same order
@@ -128,8 +129,8 @@ class Taught:
     def press_corrections(self, calibration: Calibration) -> None:
         """Add weight until each is clear of the threshold.
 
-        It goes to the text, which another copy will share, and first to what the other label
-        lacks. That spares the sender's other mail, should the correction be a slip.
+        It goes only to those features of the text that the other label hardly has. Another copy
+        will share them, and little other mail, which matters if the correction was a slip.
         """
 
         def shortfall(label: Label, features: Features) -> float:
@@ -139,13 +140,14 @@ class Taught:
         corrections = self._with_features([x for x in self._weights if x.is_correction])
         # Pressing one can undo another that was only just clear.
         close = [(x.label, found) for x, found in corrections if shortfall(x.label, found) > -2]
-        for pressing in range(_PRESSINGS):
-            weight = FULL_WEIGHT << pressing
+        totals = dict(self.counts.totals)
+        for weight in _PRESSURES:
             for label, features in close:
                 if shortfall(label, features) > 0:
-                    is_rare = self.counts.under(label.other, features) <= weight - FULL_WEIGHT
+                    is_rare = self.counts.under(label.other, features) <= weight * _RARE
                     is_text = np.isin(features >> FIELD_SHIFT, TEXT_FIELDS)
                     self.counts.add(label, features[is_rare & is_text], weight)
+                    self.counts.totals |= totals  # or the margins of all other mail would shift
 
     def _with_features(self, lessons: Sequence[Lesson]) -> Iterator[tuple[Lesson, Features]]:
         return zip(lessons, self._read([lesson.copy.key for lesson in lessons]), strict=True)

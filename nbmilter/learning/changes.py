@@ -17,7 +17,7 @@ from nbmilter.learning import moves
 from nbmilter.learning.mailbox_state import MailboxState
 from nbmilter.learning.moves import MailboxMessage, Sighting
 from nbmilter.learning.pending import PendingVotes
-from nbmilter.learning.policy import SETTLED_SECONDS
+from nbmilter.learning.policy import SETTLING_SECONDS
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped, attempt
 from nbmilter.mailboxes.files import TOO_LARGE
@@ -60,7 +60,6 @@ class Changes:
         self.changed_states: dict[str, bytes] = {}
         self._pending, self._states, self._last_vote = pending, states, last_vote
         self._now = int(time.time())
-        self._settled_by = self._now - SETTLED_SECONDS
         self._queues: dict[_Kind, list[tuple[int, _Candidate]]] = {kind: [] for kind in _Kind}
 
     def follow(self, move: Move) -> None:
@@ -99,11 +98,11 @@ class Changes:
             *(state.arrivals.get(key, 0) for key in state.in_junk),
         }
         # Copying a mailbox resets the times of all its files.
-        is_copy = not before.arrivals and all(e.arrived > self._settled_by for e in entries)
+        is_copy = not before.arrivals and not any(self._is_old(e, e.arrived) for e in entries)
         found = defaultdict(list)
         for entry in entries:
             is_new = entry.key not in state.arrivals
-            is_old = is_copy or entry.arrived <= self._settled_by
+            is_old = is_copy or self._is_old(entry, entry.arrived)
             is_due = entry.key not in state.settled and self._is_due(
                 entry, state, is_old, uses_junk
             )
@@ -116,6 +115,9 @@ class Changes:
         if state != before:
             self.changed_states[mailbox.address] = state.pack()
 
+    def _is_old(self, entry: Entry, arrived: int) -> bool:
+        return 0 < arrived <= self._now - SETTLING_SECONDS[entry.folder]
+
     def _is_due(self, entry: Entry, state: MailboxState, is_old: bool, uses_junk: bool) -> bool:
         """Whether it has settled in a way that may teach."""
         if entry.folder is Folder.JUNK:
@@ -125,7 +127,7 @@ class Changes:
         if not entry.marks.read:
             self.passed_over["unread"] += 1
         elif not is_old:
-            self.passed_over["under two days old"] += 1
+            self.passed_over["too new"] += 1
         elif not uses_junk:
             self.passed_over["in a mailbox that does not use Junk"] += 1
         return entry.marks.read and is_old and uses_junk
@@ -190,7 +192,7 @@ class Changes:
         was_in_junk: set[bytes],
     ) -> Sighting:
         mailbox, entry, is_new, is_settled, is_of_unknown_age = candidate
-        is_old = not message.verdict and 0 < message.example.copy.arrived <= self._settled_by
+        is_old = not message.verdict and self._is_old(entry, message.example.copy.arrived)
         if is_of_unknown_age and not is_old:
             is_settled = False
             state.settled.discard(entry.key)

@@ -7,7 +7,7 @@ because time has passed, and whatever the administrator does can be undone.
 
 Where votes come from. The administrator votes with `learn`. A user votes by a move, which takes
 a message from where the filter put it into Junk or out of it. Mail that nobody moved votes too,
-once it has settled: it was read and kept for two days, or answered, or left that long in the Junk
+once it has settled: it was answered, or read and kept for 30 hours, or left for two days in the Junk
 of somebody who looks there. Most of a site's mail is of this kind, and without it the model would
 know only its own mistakes. moves.py reads these signs, and changes.py finds them.
 
@@ -46,10 +46,12 @@ from nbmilter.classifier.calibration import SPAM_SCORE
 from nbmilter.classifier.fit import Lesson, Reader
 from nbmilter.labels import ADMINISTRATOR, Label
 from nbmilter.learning.harm import HarmCheck
+from nbmilter.mailboxes.folders import Folder
 from nbmilter.store.votes import MOVES, Reason, Vote
 
 DAY = 86400
-SETTLED_SECONDS = 2 * DAY  # by then a user has junked most of what they are going to
+# Kept mail settles soon, because until it has, a colleague's preference passes for a report.
+SETTLING_SECONDS = {Folder.KEPT: 30 * 3600, Folder.JUNK: 2 * DAY}
 
 _KEPT_SENDER = 2  # messages
 _REGULAR_SENDER = 3

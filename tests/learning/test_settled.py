@@ -75,7 +75,7 @@ def test_a_first_run_that_falls_short_says_why_except_to_cron(new_office):
     office.put(unsorted, "", "S", "bob", days_old=5)
     shown = site.run("retrain", "--dry-run").stdout
     causes = " ".join(site.json("retrain")["untrained_because"])
-    for words in ("Junk folders", "1 under two days", "1 unread", "1 in a mailbox that does not"):
+    for words in ("Junk folders", "1 too new", "1 unread", "1 in a mailbox that does not"):
         assert words in shown and words in causes
     done = site.run("retrain")
     assert done.stdout + done.stderr == ""
