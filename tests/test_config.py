@@ -10,7 +10,7 @@ from nbmilter.config.values import Address
 from nbmilter.errors import Error
 from tests.servers.base import CONFIG, REPOSITORY
 
-PAGES = ["configuration.md", "training.md"]
+PAGES = ["configuration.md", "mailboxes.md"]
 
 
 @pytest.fixture

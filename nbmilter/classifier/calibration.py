@@ -5,8 +5,8 @@ has too few lessons to count so rare a thing, and its highest-scoring ham is mos
 So we count the ham that comes close to spam, which is commoner and which wrong labels overshoot.
 From there on, each unit of margin makes ham about e times rarer.
 
-The aim is an upper bound. Where the labels lie so far apart that a higher threshold costs only one
-spam in a hundred, we take it, since it spares good mail of kinds that the site has yet to meet.
+Lessons can only speak for the kinds of mail that the site has met, so the threshold has a floor. It
+is high while all the ham is from a few places, and wherever it costs only one spam in a hundred.
 """
 
 import math
@@ -20,9 +20,10 @@ SPAM_SCORE = 5.0
 
 _POINTS_PER_MARGIN = 1.8
 _CLOSE = (-1.0, 3.0)  # around the margin at which spam is as likely as ham
-_UNMET = 3  # close ham that we take to have missed, which makes a young model careful
+_UNMET = 3  # close ham that we take to be missing from any sample
 _SPARE_SPAM = 0.01
-_FLOOR = (1.5, 5.0)  # mail of which the model knows nothing has a margin near 0
+_HAM_ORIGINS = (20, 35)  # lists and domains, over which the floor comes down
+_FLOORS = (1.5, 5.0)  # mail of which the model knows nothing has a margin near 0
 _TEMPERING = 0.85  # new mail is less like the lessons than they are like each other
 
 Margins = NDArray[np.float64]
@@ -41,15 +42,19 @@ class Calibration(NamedTuple):
         return 0.5 + 0.5 * math.tanh(self.steepness * (margin - self.even) / 2)
 
 
-def calibrate(ham: Margins, spam: Margins, odds_of_spam: float) -> Calibration:
+def calibrate(ham: Margins, spam: Margins, odds_of_spam: float, ham_origins: int) -> Calibration:
     """The margins must be those that a model without these lessons gave them."""
     even, steepness = _logistic_fit(ham, spam)
     close = np.count_nonzero((ham > even + _CLOSE[0]) & (ham < even + _CLOSE[1]))
     share = (close + _UNMET) / (len(ham) + _UNMET)
-    floor = float(np.clip(np.quantile(spam, _SPARE_SPAM), *_FLOOR))
-    threshold = max(even + math.log(share / AIM), floor)
+    threshold = max(even + math.log(share / AIM), _floor(ham_origins, spam))
     steepness *= _TEMPERING
     return Calibration(threshold, even - math.log(odds_of_spam) / steepness, steepness)
+
+
+def _floor(ham_origins: int, spam: Margins) -> float:
+    while_narrow = float(np.interp(ham_origins, _HAM_ORIGINS, _FLOORS[::-1]))
+    return max(while_narrow, float(np.clip(np.quantile(spam, _SPARE_SPAM), *_FLOORS)))
 
 
 def _logistic_fit(ham: Margins, spam: Margins) -> tuple[float, float]:

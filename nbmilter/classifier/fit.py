@@ -61,7 +61,8 @@ def fit(lessons: Iterable[Lesson], read: Reader) -> Model:
     if not all(counted.values()):
         return Model(taught.counts, counted)
     ham, spam = (margins.sum(axis=1) for margins in taught.as_strangers(_SAMPLE).values())
-    calibration = calibrate(ham, spam, counted[Label.SPAM] / counted[Label.HAM])
+    ham_origins = len({lesson.copy.origin for lesson in taught.by_label[Label.HAM]})
+    calibration = calibrate(ham, spam, counted[Label.SPAM] / counted[Label.HAM], ham_origins)
     taught.press_corrections(calibration)
     return Model(taught.counts, counted, calibration)
 
@@ -89,8 +90,9 @@ class Taught:
 
     def __init__(self, lessons: Iterable[Lesson], read: Reader) -> None:
         self._read = read
-        self._lessons = sorted(lessons, key=lambda x: (x.copy.digest, x.copy.key, x.label))
-        self.by_label = {label: [x for x in self._lessons if x.label is label] for label in Label}
+        by_digest = sorted(lessons, key=lambda lesson: (lesson.copy.digest, lesson.copy.key))
+        self.by_label = {label: [x for x in by_digest if x.label is label] for label in Label}
+        self._lessons = _interleaved(self.by_label.values())
         fields = min(map(_fields_covered, self.by_label.values()))
         self.counts = Counts(field_weights=list(FIELD_WEIGHTS.values())[:fields])
         self._weights: dict[Lesson, int] = {}
@@ -155,6 +157,12 @@ class Taught:
     def _add(self, lessons: Iterable[tuple[Lesson, Features]], times: int) -> None:
         for lesson, features in lessons:
             self.counts.add(lesson.label, features, times * self._weights[lesson])
+
+
+def _interleaved(lists: Iterable[Sequence[Lesson]]) -> list[Lesson]:
+    """Evenly, because a run of one label would make the model too sure of it."""
+    turns = [((at + 0.5) / len(own), lesson) for own in lists for at, lesson in enumerate(own)]
+    return [lesson for _, lesson in sorted(turns, key=lambda turn: turn[0])]
 
 
 def _fields_covered(lessons: Sequence[Lesson]) -> int:

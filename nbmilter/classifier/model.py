@@ -7,8 +7,6 @@ from nbmilter.classifier.calibration import Calibration
 from nbmilter.classifier.features import Features
 from nbmilter.labels import Label
 
-GROWN = 1000  # lessons of each label. A model with fewer is young.
-
 
 class Model(NamedTuple):
     counts: Counts

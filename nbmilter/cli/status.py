@@ -6,6 +6,7 @@ from nbmilter.cli._terminal import print_json
 from nbmilter.config.settings import Settings
 from nbmilter.labels import Label
 
+_GROWN = 1000  # lessons of each label
 _REJECT_THRESHOLDS = (8.0, 10.0, 12.0, 15.0, 20.0)
 
 
@@ -14,7 +15,6 @@ _REJECT_THRESHOLDS = (8.0, 10.0, 12.0, 15.0, 20.0)
 @with_settings
 def command(settings: Settings, as_json: bool) -> None:
     """Show the lessons held, the model in use, and what users have had to correct."""
-    from nbmilter.classifier.model import GROWN
     from nbmilter.filter.scanner import Scanner
     from nbmilter.store import corrections, database, last_run, model_file
     from nbmilter.store.ledger import Ledger
@@ -36,7 +36,7 @@ def command(settings: Settings, as_json: bool) -> None:
     }
     scanner = Scanner(settings, model_file.load(settings.state))
     model, missing = scanner.model, scanner.missing_lessons()
-    is_young = min(model.lessons.values()) < GROWN
+    is_young = min(model.lessons.values()) < _GROWN
     if as_json:
         print_json(
             {
@@ -65,7 +65,7 @@ def command(settings: Settings, as_json: bool) -> None:
         needed = " and ".join(f"{count} more {label}" for label, count in missing.items() if count)
         print(f"Mail passes as untrained. The model needs {needed}.")
     elif is_young:
-        print(f"The model is young. Below {GROWN} lessons of each label it is more careful,")
+        print(f"The model is young. Below {_GROWN} lessons of each label it is more careful,")
         print("and lets more spam through.")
     if scanner.is_trained and settings.thresholds.reject is not None and not scanner.may_reject:
         print(f"Nothing is rejected below {settings.minimum_lessons.reject} lessons of each label.")

@@ -55,7 +55,7 @@ def test_the_threshold_meets_the_aim_and_wrong_labels_hardly_move_it(wrong_label
     wrong = int(1500 * wrong_labels)
     ham = np.concatenate([margins(-5, 1500 - wrong), margins(8, wrong)])
     spam = np.concatenate([margins(8, 1500 - wrong), margins(-5, wrong)])
-    threshold = calibrate(ham, spam, odds_of_spam=1).threshold
+    threshold = calibrate(ham, spam, odds_of_spam=1, ham_origins=100).threshold
     assert (margins(-5, 200_000) >= threshold).mean() <= AIM
     assert (margins(8, 10_000) < threshold).mean() < 0.1
 
