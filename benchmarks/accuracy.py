@@ -97,10 +97,11 @@ def _print_young(folder, corpus):
         ours = np.array([each["score"] for each in site.check(later)])
         theirs = np.array(peer.score(sorted(later.iterdir())))
         for name, scores, at in ("nbmilter", ours, 5), ("Bogofilter", theirs, 0.99):
-            flagged = scores >= at
+            flagged, ham = scores >= at, ~is_spam
+            ranking = measure(is_spam, scores, flagged, seed=0).one_minus_roca
             print(
-                f"| {count} | {name} | {measure(is_spam, scores, flagged, seed=0).one_minus_roca:.2f} "
-                f"| {flagged[~is_spam].sum()} of {(~is_spam).sum():,} | {1 - flagged[is_spam].mean():.0%} |",
+                f"| {count} | {name} | {ranking:.2f} | {flagged[ham].sum()} of {ham.sum():,} "
+                f"| {1 - flagged[is_spam].mean():.0%} |",
                 flush=True,
             )
 

@@ -2,11 +2,12 @@
 
 The aim is to flag one good message in a thousand, of mail that the model has not seen. A site
 has too few lessons to count so rare a thing, and its highest-scoring ham is mostly wrong labels.
-So we count the ham that comes close to spam, which is commoner and which wrong labels overshoot.
-From there on, each unit of margin makes ham about e times rarer.
+So we count the ham that scores midway between the labels. There is more of that, and spam labelled
+as ham scores well above it. From there on, each unit of margin makes ham about e times rarer.
 
-Lessons can only speak for the kinds of mail that the site has met, so the threshold has a floor. It
-is high while all the ham is from a few places, and wherever it costs only one spam in a hundred.
+Lessons can only speak for the kinds of mail that the site has met, so the threshold has a floor.
+The floor is high while all the ham is from a few places. It is also high if nearly all spam scores
+above it anyway, since caution then costs nothing.
 """
 
 import math

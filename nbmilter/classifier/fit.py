@@ -35,7 +35,8 @@ _SAMPLE = 1500  # lessons of each label that set the threshold
 _LARGEST_GROUP = 0.25  # of a label. The site will not be without so large a source.
 _CLEARANCE = {Label.SPAM: 1.0, Label.HAM: 3.0}  # of a correction from the threshold
 _PRESSURES = [FULL_WEIGHT << doubling for doubling in range(10)]
-_RARE = 1 / 128  # of the weight that is added
+_RARE = 1 / 128  # a feature is pressed if the other label has at most this much of the pressure
+_NEARLY = 2.0  # pressing one correction can undo another that is no further clear than this
 
 Item = TypeVar("Item")
 Reader = Callable[[Sequence[bytes]], Iterator[Features]]  # from copies' keys, in the same order
@@ -90,7 +91,7 @@ class Taught:
 
     def __init__(self, lessons: Iterable[Lesson], read: Reader) -> None:
         self._read = read
-        by_digest = sorted(lessons, key=lambda lesson: (lesson.copy.digest, lesson.copy.key))
+        by_digest = sorted(set(lessons), key=lambda lesson: (lesson.copy.digest, lesson.copy.key))
         self.by_label = {label: [x for x in by_digest if x.label is label] for label in Label}
         self._lessons = _interleaved(self.by_label.values())
         fields = min(map(_fields_covered, self.by_label.values()))
@@ -98,12 +99,12 @@ class Taught:
         self._weights: dict[Lesson, int] = {}
         for lesson, features in self._with_features(self._lessons):
             if weight := teach(self.counts, lesson.label, features):
-                self._weights[lesson] = self._weights.get(lesson, 0) + weight
+                self._weights[lesson] = weight
 
     def held_out(self, groups: Sequence[Group]) -> Iterator[FieldMargins]:
         """For each group, the margins of its `scored`."""
         groups = [
-            Group([x for x in dict.fromkeys(left_out) if x in self._weights], scored)
+            Group([x for x in left_out if x in self._weights], scored)
             for left_out, scored in groups
         ]
         stream = self._with_features([x for group in groups for part in group for x in part])
@@ -140,8 +141,9 @@ class Taught:
             return _CLEARANCE[label] - clear
 
         corrections = self._with_features([x for x in self._weights if x.is_correction])
-        # Pressing one can undo another that was only just clear.
-        close = [(x.label, found) for x, found in corrections if shortfall(x.label, found) > -2]
+        close = [
+            (x.label, found) for x, found in corrections if shortfall(x.label, found) > -_NEARLY
+        ]
         totals = dict(self.counts.totals)
         for weight in _PRESSURES:
             for label, features in close:

@@ -1,5 +1,4 @@
 import time
-from typing import TYPE_CHECKING
 
 import click
 
@@ -8,9 +7,6 @@ from nbmilter.cli._options import examples, json_option, with_settings
 from nbmilter.cli._terminal import lessons_text, print_json, print_table
 from nbmilter.config.settings import Settings
 
-if TYPE_CHECKING:
-    from nbmilter.store.votes import Vote
-
 
 @examples(
     "nbmilter rollback",
@@ -18,7 +14,7 @@ if TYPE_CHECKING:
     "nbmilter rollback --to 41",
     "nbmilter rollback --undo 43",
 )
-@click.option("--to", metavar="RUN|MODEL", help="Else just before the last run that still counts.")
+@click.option("--to", metavar="RUN|MODEL", help="Else undo the last run that still counts.")
 @click.option("--undo", metavar="RUN", help="Undo only this run, which may be a rollback.")
 @click.option("--list", "listing", is_flag=True, help="Only show the runs and their models.")
 @json_option
@@ -33,7 +29,6 @@ def command(
     the model that --to names, it exits 2.
     """
     from nbmilter.learning import undoing
-    from nbmilter.learning.policy import standing
     from nbmilter.learning.recording import recording
 
     if sum(map(bool, (to, undo, listing))) > 1:
@@ -42,33 +37,34 @@ def command(
         _list_runs(settings, as_json)
         return
     with recording(settings, "rollback") as recorder:
-        ledger, before = recorder.ledger, {_name(vote) for vote in standing(recorder.votes)}
-        if name := to or undo:
-            target = undoing.named(ledger, name)
+        before = sum(not vote.is_withdrawn for vote in recorder.votes)
+        if to:
+            target = undoing.go_back_to(recorder, to)
+        elif undo:
+            target = undoing.undo(recorder, undo)
         else:
-            target = undoing.one_step_back(ledger, settings.minimum_lessons.tag)
-        if undo:
-            recorder.undo(target.id, target.id)
-        else:
-            recorder.undo(target.id + 1, recorder.previous.id)
-        withdrawn = len(before - {_name(v) for v in recorder.votes if not v.is_withdrawn})
+            target = undoing.undo_the_latest(recorder, settings.minimum_lessons.tag)
+        withdrawn = max(before - sum(not vote.is_withdrawn for vote in recorder.votes), 0)
     run = recorder.run
-    exact = bool(undo) or run.model == target.model or target.id == 0
+    exact = not to or run.model == target.model or target.id == 0
     if as_json:
-        print_json({"run": target.id, "withdrawn": withdrawn, "model": run.model, "exact": exact})
+        print_json(
+            {
+                "run": target.id if to else target.id - 1,
+                "withdrawn": withdrawn,
+                "model": run.model,
+                "exact": exact,
+            }
+        )
     else:
-        done = f"Undid run {target.id}" if undo else f"Went back to run {target.id}"
+        done = f"Went back to run {target.id}" if to else f"Undid run {target.id}"
         print(f"{done}. The model is {run.model}, with {lessons_text(run.lessons)}.")
         if not exact:
             print(f"It is not {target.model}: the release or the settings have changed since,")
-            print("or the ledger no longer has all of its votes.")
+            print("or `retrain` has since dropped some of its votes or read their mail again.")
         print(f"To undo this: nbmilter rollback --undo {run.id}")
-    if to and not exact:
+    if not exact:
         raise SystemExit(FAILED)
-
-
-def _name(vote: "Vote") -> tuple[str, bytes, int]:
-    return vote.voter, vote.copy.digest, vote.run
 
 
 def _list_runs(settings: Settings, as_json: bool) -> None:

@@ -42,7 +42,7 @@ class _Candidate(NamedTuple):
     entry: Entry
     is_new: bool
     is_settled: bool
-    is_of_unknown_age: bool  # then only its headers can say whether it has settled
+    is_undated: bool  # then only its headers can say whether it has settled
 
 
 class Changes:
@@ -91,6 +91,7 @@ class Changes:
         junk = [entry for entry in entries if entry.folder is Folder.JUNK]
         state.reads_junk |= any(entry.marks.read for entry in junk)
         state.sorts_junk |= state.reads_junk
+        state.reconsider()
         uses_junk = bool(junk or state.left_junk or state.sorts_junk)
         # A move keeps a message's arrival time, so that tells which new ones to open first.
         rescuable = {
@@ -98,16 +99,16 @@ class Changes:
             *(state.arrivals.get(key, 0) for key in state.in_junk),
         }
         # Copying a mailbox resets the times of all its files.
-        is_copy = not before.arrivals and not any(self._is_old(e, e.arrived) for e in entries)
+        is_undated = not before.arrivals and not any(self._is_old(e, e.arrived) for e in entries)
         found = defaultdict(list)
         for entry in entries:
             is_new = entry.key not in state.arrivals
-            is_old = is_copy or self._is_old(entry, entry.arrived)
+            is_old = is_undated or self._is_old(entry, entry.arrived)
             is_due = entry.key not in state.settled and self._is_due(
                 entry, state, is_old, uses_junk
             )
             if kind := _kind(entry, is_new, is_due, rescuable):
-                found[kind].append(_Candidate(mailbox, entry, is_new, is_due, is_copy))
+                found[kind].append(_Candidate(mailbox, entry, is_new, is_due, is_undated))
                 state.settled.update([entry.key] if is_due else ())
             state.arrivals[entry.key] = entry.arrived
         for kind, candidates in found.items():
@@ -163,6 +164,8 @@ class Changes:
                     self._weigh(mailbox.user, message, sighting)
         except Error as error:
             self.problems.append(f"{mailbox.address}: {error}")
+        if mailbox.address not in self._states:  # all that has settled was judged just now
+            state.settled_under = state.sorts_junk, state.reads_junk
         for key, candidate in waiting.items():  # they could not be read, and are tried again
             state.settled.discard(key)
             if candidate.is_new:
@@ -191,9 +194,9 @@ class Changes:
         state: MailboxState,
         was_in_junk: set[bytes],
     ) -> Sighting:
-        mailbox, entry, is_new, is_settled, is_of_unknown_age = candidate
+        mailbox, entry, is_new, is_settled, is_undated = candidate
         is_old = not message.verdict and self._is_old(entry, message.example.copy.arrived)
-        if is_of_unknown_age and not is_old:
+        if is_undated and not is_old:
             is_settled = False
             state.settled.discard(entry.key)
         voted, was_there = self._voted(mailbox.user, message), message.delivery in was_in_junk

@@ -1,9 +1,12 @@
 """Finds the users whose votes would harm everybody else. policy.py says what then happens.
 
-A small reference model is taught a fair share of each voter's lessons. Each user's votes are scored
-with that user's own share taken out, once whole and once by their text alone, because spam can be
-dressed in good mail's headers. A vote is disputed if it looks much like typical mail of the other
-label. Spam that was really missed seldom does: it scores between the labels.
+A small reference model is taught a fair share of each other voter's lessons. It scores a user's
+votes, once whole and once by their text alone, because spam can be dressed in good mail's headers.
+A vote is disputed if it looks much like typical mail of the other label. Spam that was really
+missed seldom does: it scores between the labels.
+
+A model for each user would cost too much. So a first look takes each user's share out of one model
+of everybody. That overstates what the others lack, and serves only to find the suspects.
 """
 
 from collections import Counter, defaultdict
@@ -28,79 +31,74 @@ _TOLERATED_MOVES = 9  # also the number that count for a user who is past it
 
 _SAMPLE = 40  # votes of one kind, after which most users need no closer look
 _MOST_JUDGED = 150  # users with the most votes of a kind. The others have too few to do harm.
+_MOST_SUSPECTS = 20
 
 Flags = NDArray[np.bool]
 
 
 class HarmCheck:
     def __init__(self, evidence: Iterable[Vote], read: Reader) -> None:
-        self._shares = _fair_shares(evidence)
-        self._reference = Taught([x for share in self._shares.values() for x in share], read)
-        self._distrusted: list[Lesson] = []
-        self._medians = {}
-        if all(self._reference.by_label.values()):
-            strangers = self._reference.as_strangers(_USERS_SHARE * 2)
-            self._medians = {x: np.median(_views(strangers[x]), axis=0) for x in Label}
+        self._shares, self._read = _fair_shares(evidence), read
+        self._everybody = _Reference([x for share in self._shares.values() for x in share], read)
 
     def held(self, votes: Iterable[Vote], label: Label) -> list[Vote]:
         """Moves are judged apart from settled mail, so that neither can hide among the other."""
-        own = [v for v in votes if v.label is label and v.voter != ADMINISTRATOR]
-        kinds = [v for v in own if v.is_move], [v for v in own if not v.is_move]
-        batches = [batch for kind in kinds for batch in self._batches(kind)]
-        first_look = self._disputed([spread(batch, _SAMPLE) for batch in batches])
-        shares = [
-            (disputed.mean(), batch) for disputed, batch in zip(first_look, batches, strict=True)
+        own = [
+            v for v in votes if v.label is label and v.voter != ADMINISTRATOR and not v.is_released
         ]
-        held = []
+        batches = _batches(v for v in own if v.is_move) + _batches(v for v in own if not v.is_move)
+        samples = [
+            Group(self._shares.get(b[0].voter, []), _lessons(spread(b, _SAMPLE))) for b in batches
+        ]
+        suspects = [
+            (share, batch)
+            for disputed, batch in zip(self._everybody.disputed(samples), batches, strict=True)
+            if (share := disputed.mean()) > max(_TOLERATED_SHARE, _tolerated(batch) / len(batch))
+        ]
         # The worst goes first, since their lessons in the reference make others look wrong too.
-        for share, batch in sorted(shares, key=lambda each: -each[0]):
-            if share > _TOLERATED_SHARE / 2 and self._can_judge(batch[0].voter):
-                held += self._held_of(batch)
-        return held
+        suspects.sort(key=lambda each: -each[0])
+        return [vote for _, batch in suspects[:_MOST_SUSPECTS] for vote in self._judge(batch)]
 
-    def _batches(self, votes: Iterable[Vote]) -> list[list[Vote]]:
-        """The votes of each user who has enough to do harm."""
-        batches = [
-            batch
-            for voter, batch in _by_voter(vote for vote in votes if not vote.is_released).items()
-            if len(batch) > _tolerated(batch) and self._can_judge(voter)
-        ]
-        return sorted(batches, key=len, reverse=True)[:_MOST_JUDGED]
-
-    def _held_of(self, batch: list[Vote]) -> list[Vote]:
-        [disputed] = self._disputed([batch])
+    def _judge(self, batch: list[Vote]) -> list[Vote]:
+        voter, label = batch[0].voter, batch[0].label
+        others = [x for name, share in self._shares.items() if name != voter for x in share]
+        [disputed] = _Reference(others, self._read).disputed([Group([], _lessons(batch))])
         weights = _weights(batch)
         if weights[disputed].sum() <= max(_tolerated(batch), _TOLERATED_SHARE * weights.sum()):
             return []
-        share = self._shares.get(batch[0].voter, [])
-        self._distrusted += [lesson for lesson in share if lesson.label is batch[0].label]
+        self._shares[voter] = [x for x in self._shares.get(voter, []) if x.label is not label]
         plausible = [
             v for v, is_bad in zip(batch, disputed, strict=True) if v.is_move and not is_bad
         ]
         spared = set(sorted(plausible, key=lambda vote: vote.copy.arrived)[-_TOLERATED_MOVES:])
         return [vote for vote in batch if vote not in spared]
 
-    def _can_judge(self, voter: str) -> bool:
-        absent = set(self._absent(voter))
-        return all(
-            len(lessons) - sum(x.label is label for x in absent) >= _FEWEST_TO_JUDGE_BY
-            for label, lessons in self._reference.by_label.items()
-        )
 
-    def _absent(self, voter: str) -> list[Lesson]:
-        return self._shares.get(voter, []) + self._distrusted
+class _Reference:
+    """With too few lessons of either label, it disputes nothing."""
 
-    def _disputed(self, batches: Sequence[Sequence[Vote]]) -> list[Flags]:
-        groups = [
-            Group(self._absent(batch[0].voter), list(map(_lesson, batch))) for batch in batches
-        ]
+    def __init__(self, lessons: Iterable[Lesson], read: Reader) -> None:
+        self._taught, self._medians = Taught(lessons, read), {}
+        if min(map(len, self._taught.by_label.values())) >= _FEWEST_TO_JUDGE_BY:
+            strangers = self._taught.as_strangers(_USERS_SHARE)
+            self._medians = {label: np.median(_views(strangers[label]), axis=0) for label in Label}
+
+    def disputed(self, groups: Sequence[Group]) -> list[Flags]:
+        if not self._medians:
+            return [np.zeros(len(group.scored), bool) for group in groups]
         flags = []
-        for batch, margins in zip(batches, self._reference.held_out(groups), strict=True):
-            label = batch[0].label
+        for group, margins in zip(groups, self._taught.held_out(groups), strict=True):
+            label = group.scored[0].label
             own, other = self._medians[label], self._medians[label.other]
             limits = own + _DISPUTED * (other - own)
             flags.append(np.min(label.sign * (_views(margins) - limits), axis=1) < 0)
         return flags
+
+
+def _batches(votes: Iterable[Vote]) -> list[list[Vote]]:
+    """The votes of each user who has enough to do harm."""
+    batches = [batch for batch in _by_voter(votes).values() if len(batch) > _tolerated(batch)]
+    return sorted(batches, key=len, reverse=True)[:_MOST_JUDGED]
 
 
 def _tolerated(batch: Sequence[Vote]) -> int:
@@ -120,7 +118,8 @@ def _views(margins: FieldMargins) -> NDArray[np.float64]:
 
 
 def _fair_shares(votes: Iterable[Vote]) -> dict[str, list[Lesson]]:
-    by_voter, shares = _by_voter(votes), defaultdict(list)
+    by_voter = _by_voter(votes)
+    shares: defaultdict[str, list[Lesson]] = defaultdict(list)
     for label in Label:
         offered = [
             vote
@@ -131,7 +130,7 @@ def _fair_shares(votes: Iterable[Vote]) -> dict[str, list[Lesson]]:
             )
         ]
         for vote in spread(offered, _REFERENCE):
-            shares[vote.voter].append(_lesson(vote))
+            shares[vote.voter] += _lessons([vote])
     return dict(shares)
 
 
@@ -143,5 +142,5 @@ def _by_voter(votes: Iterable[Vote]) -> dict[str, list[Vote]]:
     return grouped
 
 
-def _lesson(vote: Vote) -> Lesson:
-    return Lesson(vote.copy, vote.label)
+def _lessons(votes: Iterable[Vote]) -> list[Lesson]:
+    return [Lesson(vote.copy, vote.label) for vote in votes]

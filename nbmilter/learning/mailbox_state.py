@@ -20,6 +20,7 @@ class MailboxState(msgspec.Struct):
     copies: dict[int, bytes] = {}  # kept entries whose originals are still in Junk
     sorts_junk: bool = False  # whether a person has been seen to fill or read Junk
     reads_junk: bool = False
+    settled_under: tuple[bool, bool] = (False, False)  # those two, when `settled` was judged
 
     @classmethod
     def unpack(cls, packed: bytes | None) -> Self:
@@ -46,7 +47,13 @@ class MailboxState(msgspec.Struct):
             copies,
             self.sorts_junk,
             self.reads_junk,
+            self.settled_under,
         )
+
+    def reconsider(self) -> None:
+        """Settled mail may mean more, once its user has been seen to look after Junk."""
+        if self.settled_under != (self.sorts_junk, self.reads_junk):
+            self.settled_under, self.settled = (self.sorts_junk, self.reads_junk), set()
 
     def seen_in_junk(self) -> set[bytes]:
         return {*self.in_junk.values(), *self.left_junk}

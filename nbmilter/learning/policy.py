@@ -7,9 +7,9 @@ because time has passed, and whatever the administrator does can be undone.
 
 Where votes come from. The administrator votes with `learn`. A user votes by a move, which takes
 a message from where the filter put it into Junk or out of it. Mail that nobody moved votes too,
-once it has settled: it was answered, or read and kept for 30 hours, or left for two days in the Junk
-of somebody who looks there. Most of a site's mail is of this kind, and without it the model would
-know only its own mistakes. moves.py reads these signs, and changes.py finds them.
+once it has settled: it was answered, or read and kept for 30 hours, or left for two days in the
+Junk of somebody who looks there. Most of a site's mail is of this kind, and without it the model
+would know only its own mistakes. moves.py reads these signs, and changes.py finds them.
 
 Each voter has one say on a message, which is their last vote that has not been withdrawn. Settled
 mail never replaces a move.
@@ -26,7 +26,7 @@ No user can do much harm. Whoever has a mailbox can upload anything, with any da
 so we trust none of those and judge a user's votes by what the other users have taught. If many of
 them look just like the opposite label, they are held: all of that user's settled mail of the label,
 or all but a few of their moves. Nobody has to attend to this, and it ends when the votes no longer
-look wrong. harm.py does the judging. A user who is alone at a site has nobody to be judged by.
+look wrong. harm.py does the judging. A user who is the only voter has nobody to be judged by.
 
 A message is one lesson, however many got it. The administrator decides its label, unless users
 have moved it since: an inbox that was taught as ham often holds some spam. Otherwise the votes are
@@ -140,15 +140,17 @@ def is_news(vote: Vote, last: Vote | None, on_message: Sequence[Vote]) -> bool:
     if last is None:
         return True
     if vote.voter != ADMINISTRATOR:
-        return supersedes(vote, last)
+        return supersedes(vote, last) and (vote.is_move or not last.is_withdrawn)
     is_repeated = last.label is vote.label and not last.is_withdrawn
-    return not is_repeated or _decide(standing(on_message)) is not vote.label
+    is_overruled = _decide(standing(on_message)) is not vote.label
+    return not is_repeated or is_overruled or vote.has_a_better_copy_than(last)
 
 
-def disposable(selection: Selection, at_most: int) -> list[Vote]:
+def disposable(selection: Selection, at_most: int, room_wanted: int) -> list[Vote]:
     """The votes that the ledger need not keep, since it has too many that teach nothing.
 
-    What the administrator taught or withdrew always stays.
+    They go only to make room for new votes of mailboxes, so that no mistake of the administrator's
+    deletes any. What the administrator taught or withdrew always stays.
     """
     copies = {lesson.copy for lesson in selection.lessons}
     spare = [
@@ -157,7 +159,8 @@ def disposable(selection: Selection, at_most: int) -> list[Vote]:
         if vote.voter != ADMINISTRATOR and status not in (Status.WITHDRAWN, Status.SUPERSEDED)
         if not (status is Status.ACTIVE and (vote.is_move or vote.copy in copies))
     ]
-    return _in_turn(spare)[at_most // 2 :] if len(spare) > at_most // 2 else []
+    staying = max(at_most // 2, len(spare) - room_wanted)
+    return _in_turn(spare)[staying:] if len(spare) > staying else []
 
 
 def _unconfirmed(votes: Collection[Vote]) -> list[Vote]:
@@ -181,14 +184,20 @@ def _preferences(votes: Collection[Vote]) -> set[Vote]:
     }
 
 
-def _senders(votes: Iterable[Vote]) -> tuple[Mapping[bytes, set[bytes]], Mapping[bytes, set[str]]]:
-    """For each known sender, the messages that were kept and the voters who junked any."""
+def _senders(
+    votes: Collection[Vote],
+) -> tuple[Mapping[bytes, set[bytes]], Mapping[bytes, set[str]]]:
+    """For each known sender, the messages that were kept and the voters who junked any.
+
+    A lone user has no colleagues to consider, so each message that they junk counts as a voter.
+    """
     kept, junkers = defaultdict(set), defaultdict(set)
+    is_alone = len({vote.voter for vote in votes}) == 1
     for vote in votes:
         if vote.copy.sender and vote.label is Label.HAM:
             kept[vote.copy.sender].add(vote.copy.digest)
         elif vote.copy.sender:
-            junkers[vote.copy.sender].add(vote.voter)
+            junkers[vote.copy.sender].add(vote.copy.digest.hex() if is_alone else vote.voter)
     return kept, junkers
 
 
@@ -205,7 +214,10 @@ def _overruled(votes: Collection[Vote]) -> set[Vote]:
 
 
 def _unless_most(doubtful: set[Vote], votes: Collection[Vote]) -> set[Vote]:
-    """Whoever casts doubt on most of a label must not thereby blind the harm check."""
+    """Doubtful votes are left out of the harm check's evidence, unless they are most of a label.
+
+    Otherwise a user who kept two spams from every spammer would leave it no spam to judge by.
+    """
     many, few = (Counter(vote.label for vote in each) for each in (votes, doubtful))
     return {vote for vote in doubtful if few[vote.label] <= many[vote.label] / 2}
 
@@ -236,7 +248,7 @@ def _in_turn(votes: Collection[Vote]) -> list[Vote]:
     present = sorted(vote.copy.arrived for vote in votes)[len(votes) * 95 // 100]
 
     def staleness(vote: Vote) -> tuple[int, bytes]:
-        luck = 1 + vote.copy.digest[-1]
+        luck = 1 + vote.copy.digest[-1]  # as good as random, and the same in every run
         return (max(present - vote.copy.arrived, 0) + DAY) * luck, vote.copy.digest
 
     users = len({vote.voter for vote in votes} - {ADMINISTRATOR}) or 1

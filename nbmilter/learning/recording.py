@@ -16,6 +16,7 @@ from nbmilter.classifier.fit import fit
 from nbmilter.classifier.model import Model
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
+from nbmilter.labels import ADMINISTRATOR
 from nbmilter.learning import policy
 from nbmilter.learning.pending import PendingVotes
 from nbmilter.learning.policy import Selection, Status
@@ -38,6 +39,7 @@ class Recorder:
         self.report = last_run.read(settings.state) or LastRun()  # written again afterwards
         self.selection = Selection([], {})  # empty unless there was a refit
         self.has_changed = False
+        self._cast_by_mailboxes = 0
         self._at_most = settings.retrain.keep.at_most
 
     @cached_property
@@ -63,6 +65,7 @@ class Recorder:
                 better.append(vote)
         self.ledger.add_features(pending.features(vote.copy.key for vote in new + better))
         self.ledger.add_votes(new)
+        self._cast_by_mailboxes += sum(vote.voter != ADMINISTRATOR for vote in new)
         if better:
             self._reload()
         elif new:
@@ -81,7 +84,12 @@ class Recorder:
         self._reload()
 
     def refit(self) -> Model:
-        self.selection = selection = self.select()
+        selection = self.select()
+        if surplus := policy.disposable(selection, self._at_most, self._cast_by_mailboxes):
+            self.ledger.delete_votes(surplus)
+            self._reload()
+            selection = self.select()
+        self.selection = selection
         model = model_file.seal(fit(selection.lessons, self.ledger.features), self.run.id)
         ham, spam = model.lessons.values()
         held = len(selection.having(Status.HELD))
@@ -89,7 +97,6 @@ class Recorder:
             model=model.id, ham=ham, spam=spam, held=held, at_most=self._at_most
         )
         self.ledger.save_run(self.run)
-        self.ledger.delete_votes(policy.disposable(selection, self._at_most))
         self.ledger.delete_unused_features()
         self.ledger.delete_runs_before(self.run.id - _RUNS_KEPT)
         return model

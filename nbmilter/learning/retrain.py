@@ -59,7 +59,10 @@ def retrain(settings: Settings, *, spool_only: bool = False, dry_run: bool = Fal
                 recorder.report = replace(recorder.report, **figures)
         problems = changes.problems + ([] if dry_run else spool.empty())
     statuses = {(v.voter, v.copy.digest): own for v, own in recorder.selection.statuses.items()}
-    cast = [Cast(v, statuses[v.voter, v.copy.digest], pending.sources[v.copy.key]) for v in votes]
+    cast = [
+        Cast(v, statuses.get((v.voter, v.copy.digest), Status.SURPLUS), pending.sources[v.copy.key])
+        for v in votes
+    ]
     return Summary(
         mailboxes,
         changes.opened,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from msgspec.structs import asdict
@@ -15,8 +15,6 @@ from nbmilter.store.schema import acts, features, mailboxes, runs, votes
 from nbmilter.store.votes import Act, Reason, Run, Vote
 
 BATCH = 500
-
-Item = TypeVar("Item")
 
 _LABELS = {label.value: label for label in Label}
 _REASONS = {reason.value: reason for reason in Reason}

@@ -60,7 +60,13 @@ def test_the_threshold_meets_the_aim_and_wrong_labels_hardly_move_it(wrong_label
     assert (margins(8, 10_000) < threshold).mean() < 0.1
 
 
-def test_the_threshold_is_higher_while_the_model_knows_little():
-    young, grown = (fitted(*trained(count)).calibration for count in (3, 150))
-    assert young.threshold > grown.threshold
-    assert grown.probability(-20) < 0.01 < 0.9 < grown.probability(5) < grown.probability(15)
+def test_the_threshold_is_higher_while_the_ham_is_scarce_or_from_few_places():
+    chance = np.random.default_rng(1)
+
+    def calibrated(lessons, origins):
+        return calibrate(chance.normal(-9, 3, lessons), chance.normal(7, 4, 1500), 1, origins)
+
+    grown = calibrated(1500, 100)
+    assert calibrated(30, 100).threshold > grown.threshold + 1
+    assert calibrated(1500, 10).threshold > grown.threshold + 1
+    assert grown.probability(-10) < 0.01 < 0.9 < grown.probability(5) < grown.probability(15)

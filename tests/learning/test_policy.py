@@ -177,3 +177,20 @@ def test_a_flood_displaces_only_its_authors_votes_and_the_ledger_stays_bounded(n
     with database.reading(office.site.settings) as connection:
         stored = connection.exec_driver_sql("SELECT count(*) FROM features").scalar()
         assert stored == len(Ledger(connection).votes())
+
+
+def test_users_who_all_get_the_same_mail_do_not_dispute_each_other(new_office):
+    for user in ("ann", "bob", "cat"):
+        fill(new_office, ham=50, spam=50, user=user)
+    new_office.retrain()
+    assert new_office.lessons() == (50, 50)
+
+
+def test_a_lone_user_can_turn_against_a_sender(new_office):
+    fill(new_office)
+    for message in newsletters(2):
+        new_office.put(message, "", "S", days_old=5)
+    for message in newsletters(3, first=10):
+        new_office.put(stamped(message, "ham"), ".Junk", "S")
+    new_office.retrain()
+    assert new_office.lessons() == (122, 123)

@@ -155,3 +155,14 @@ def test_a_clock_that_is_years_out_loses_nothing(office):
     office.put(stamped(NEW, "ham"), ".Junk")
     office.retrain()
     assert office.label(NEW) == "spam"
+
+
+def test_settled_mail_is_looked_at_again_when_its_user_first_reads_junk(new_office):
+    for message in from_strangers(samples.ham(10)):
+        new_office.put(stamped(message, "ham"), "", "S", days_old=9)
+    junk = [new_office.put(stamped(m, "spam"), ".Junk", days_old=9) for m in samples.spam(10)]
+    new_office.retrain()
+    assert new_office.lessons() == (0, 0)
+    junk[0].rename(f"{junk[0]}S")
+    new_office.retrain()
+    assert new_office.lessons() == (10, 10)

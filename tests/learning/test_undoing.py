@@ -112,3 +112,27 @@ def test_mistakes_on_the_command_line_are_named(office):
     assert "spam" in run("lessons", "--since", "2020-03-01T14:30+01:00").stdout
     assert "in quotes" in run("retrain", "--maildir", "ann", "bob", exits=(2,)).stderr
     assert "is no run or model" in run("rollback", "--undo", 99, exits=(2,)).stderr
+
+
+def test_no_mistake_of_the_administrator_deletes_a_vote(new_office):
+    office, site = new_office, new_office.site
+    office.configure(keep={"at_most": 120})
+    fill(office)
+    office.retrain()
+    model = office.model().id
+    site.learn(ham=samples.spam(120), spam=samples.ham(120))
+    assert site.json("rollback")["model"] == model
+    for at_most in (10, 120):
+        office.configure(keep={"at_most": at_most})
+        office.retrain()
+    assert office.model().id == model
+
+
+def test_a_plain_rollback_leaves_undone_what_was_undone(office):
+    for count, first in (3, 1000), (1, 2000):
+        report_spam(office, count, first=first)
+        office.retrain()
+    office.site.run("rollback", "--undo", 2)
+    office.site.run("rollback")
+    assert office.lessons() == (250, 250)
+    assert "nothing of run 0" in office.site.run("rollback", "--undo", 0, exits=(2,)).stderr

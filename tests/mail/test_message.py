@@ -5,7 +5,7 @@ import quopri
 
 import pytest
 
-from nbmilter.classifier.features import FIELD_SHIFT, Field, extract
+from nbmilter.classifier.features import FIELD_SHIFT, TEXT_FIELDS, extract
 from nbmilter.mail import markup
 from nbmilter.mail.message import legible
 from tests.hostile import HEAD, parts
@@ -83,7 +83,7 @@ def test_any_charset_and_encoding_gives_the_same_body_features(text, charsets):
     def body_features(charset, name, encode):
         head = f"Content-Type: text/plain; charset={charset}\nContent-Transfer-Encoding: {name}\n\n"
         found = extract(read(head.encode() + encode(text.encode(charset))))
-        return tuple(found[found >> FIELD_SHIFT >= Field.TEXT])
+        return tuple(each for each in found if each >> FIELD_SHIFT in TEXT_FIELDS)
 
     encodings = {"8bit": bytes, "base64": base64.b64encode, "quoted-printable": quopri.encodestring}
     found = {body_features(c, *each) for c in ("utf-8", *charsets) for each in encodings.items()}

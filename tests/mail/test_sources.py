@@ -50,7 +50,9 @@ def test_a_separator_is_found_wherever_it_falls(tmp_path_factory, sizes):
     messages = [QUOTING[:38] + (b"x" * 70 + b"\n") * (n // 71) + b"y" * (n % 71) for n in sizes]
     path = tmp_path_factory.getbasetemp() / "falls.mbox"
     path.write_bytes(b"".join(SEPARATOR + message + b"\n" for message in messages))
-    assert [each.digest for each in examples(path)] == [each.digest for each in alone(messages)]
+    assert [each.copy.digest for each in examples(path)] == [
+        each.copy.digest for each in alone(messages)
+    ]
 
 
 def test_a_maildir_is_its_cur_and_new(tmp_path):
