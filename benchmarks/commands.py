@@ -1,6 +1,5 @@
 """The commands, in wall-clock time, beside Bogofilter or beside each other."""
 
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -37,10 +36,10 @@ def measure(corpus, state, folder):
         ours = timed(subprocess.run, command, stdout=subprocess.DEVNULL)
         yield Row(name, "s", *side_by_side(ours, numpy, rounds=15), "`import numpy`", 2)
 
-    yield from _learning(corpus, site, one, folder)
+    yield from _learning(corpus, site, folder)
 
 
-def _learning(corpus, site, one, folder):
+def _learning(corpus, site, folder):
     lessons = _by_label(site, mail.stretched(corpus, 10_000))
     flags = [word for label, files in lessons.items() for word in (f"--{label}", files)]
 
@@ -61,15 +60,6 @@ def _learning(corpus, site, one, folder):
     many = _by_label(site, mail.stretched(corpus, FULL_LEDGER))
     filling = timed(full.run, "learn", "--ham", many["ham"], "--spam", many["spam"])()
     yield Row(f"`learn`, {FULL_LEDGER:,} messages", "s", filling, learn, "10,000", 4)
-    for files in many.values():
-        shutil.rmtree(files)
-
-    def once_more():
-        full.run("forget", one)
-        return timed(full.run, "learn", "--spam", one)()
-
-    both = side_by_side(once_more, timed(afresh, "learn", "--spam", one))
-    yield Row("`learn`, one message on that ledger", "s", *both, "an empty ledger", 3)
 
 
 def _by_label(site, corpus):

@@ -44,7 +44,7 @@ def with_peak(command):
     return time.perf_counter() - start, int(peak) * 1.024 / 1000
 
 
-def at_size(corpus, a_day=100_000, mailboxes=200, days=5):
+def at_size(corpus, a_day=100_000, mailboxes=200, days=4):
     """That much mail a day, until the ledger is full."""
     post = enumerate(mail.stretched(corpus, a_day * days))
     print("| Night | Seconds | Peak MB | Ham lessons | Spam lessons | Ledger, MB |")

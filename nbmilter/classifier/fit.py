@@ -1,8 +1,8 @@
 """From lessons to a model. The same lessons give the same model, in whatever order they come.
 
-1. One pass teaches them in the order of their digests, which has nothing to do with time. A
-   lesson weighs what it has to teach: nothing if the model is already sure of it, and little if
-   the model is sure of the opposite, since then the label is more often wrong than the model.
+1. One pass teaches the labels in turn, in the order of their digests, which has nothing to do with
+   time. A lesson weighs what it has to teach: nothing if the model is already sure of it, and
+   little if it is sure of the opposite, since then the label is more often wrong than the model.
 2. A sample is scored as strangers' mail would be, with all that came from the same list or domain
    taken out. Those margins set the threshold.
 3. A correction that the model still gets wrong is pressed home, so that nobody has to make it
@@ -26,9 +26,9 @@ from nbmilter.classifier.features import FIELD_SHIFT, TEXT_FIELDS, Features, Fie
 from nbmilter.classifier.model import Model
 from nbmilter.labels import Label
 
-# Margins towards a lesson's own label. From _UNSURE to _SURE, its weight falls from full to none.
-_SUSPECT, _UNSURE, _SURE = -8.0, 5.0, 13.0
-_SUSPECT_WEIGHT = FULL_WEIGHT // 8
+# A lesson's weight, by its margin towards its own label. In between, it follows a straight line.
+_MARGINS = np.array([-9.0, -1.0, 5.0, 13.0])
+_WEIGHTS = FULL_WEIGHT * np.array([0.02, 1, 1, 0])
 
 _COVERAGE = 0.8  # of each label's lessons must have a field before it has a say
 _SAMPLE = 1500  # lessons of each label that set the threshold
@@ -74,9 +74,7 @@ def teach(counts: Counts, label: Label, features: Features) -> int:
 
 
 def _weight(margin: float) -> int:
-    if margin < _SUSPECT:
-        return _SUSPECT_WEIGHT
-    return round(FULL_WEIGHT * min(max((_SURE - margin) / (_SURE - _UNSURE), 0), 1))
+    return round(float(np.interp(margin, _MARGINS, _WEIGHTS)))
 
 
 def spread(items: Sequence[Item], most: int) -> Sequence[Item]:

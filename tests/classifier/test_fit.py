@@ -34,8 +34,8 @@ def test_a_lesson_weighs_what_it_has_to_teach():
     counts = fitted(*trained(150)).counts
     easy = min(map(features, samples.ham(20)), key=counts.margin)
     assert teach(counts, Label.HAM, easy) == 0
-    assert teach(counts, Label.SPAM, easy) == FULL_WEIGHT // 8
-    assert teach(counts, Label.HAM, features(b"Subject: Gutters\n\nMoss cleared")) == FULL_WEIGHT
+    assert teach(counts, Label.SPAM, easy) == FULL_WEIGHT // 50
+    assert teach(counts, Label.HAM, features(b"Subject: Gutters\n\nMoss cleared")) > FULL_WEIGHT / 2
 
 
 def test_fields_that_old_lessons_lack_have_no_say_until_most_lessons_have_them():
