@@ -37,17 +37,19 @@ def measure(corpus, state, soak):
         # First, while neither shares its libraries with a twin.
         two, peer_one = daemon(2), rspamd(1)
         for server in (two, peer_one):
-            _cpu(unseen, server)
-        memory = _memory(two[1]), _memory(peer_one[1])
-        yield Row("memory (PSS), two workers", "MB", *memory, "Rspamd with one", 1 / 2)
+            cpu(unseen, server)
+        held = memory(two[1]), memory(peer_one[1])
+        yield Row("memory (PSS), two workers", "MB", *held, "Rspamd with one", 1 / 2)
 
         one, libmilter, peer_two = daemon(1), daemon(2, engine="libmilter"), rspamd(2)
         for size, messages in (("small", unseen), ("large", large)):
             servers = one, peer_one, two, libmilter, peer_two
-            cpu = side_by_side(*(partial(_cpu, messages, each) for each in servers), rounds=5)
-            yield Row(f"CPU, {size} mail, one worker each", "µs", *cpu[:2], "Rspamd", 1 / 10)
-            yield Row(f"CPU, {size} mail, two workers each", "µs", cpu[2], cpu[4], "Rspamd", 1 / 10)
-            yield Row(f"CPU, {size} mail, `libmilter`", "µs", *cpu[3:], "Rspamd", 1 / 4)
+            used = side_by_side(*(partial(cpu, messages, each) for each in servers), rounds=5)
+            yield Row(f"CPU, {size} mail, one worker each", "µs", *used[:2], "Rspamd", 1 / 10)
+            yield Row(
+                f"CPU, {size} mail, two workers each", "µs", used[2], used[4], "Rspamd", 1 / 10
+            )
+            yield Row(f"CPU, {size} mail, `libmilter`", "µs", *used[3:], "Rspamd", 1 / 4)
 
         tails = side_by_side(*(partial(_tail, unseen, server[0]) for server in (two, peer_two)))
         yield Row("latency at 8 connections, p99", "ms", *tails, "Rspamd", 1 / 5)
@@ -57,17 +59,17 @@ def measure(corpus, state, soak):
         yield from _delays(unseen[:500], "TCP", two[0], peer_two[0])
         yield from _delays(unseen[:500], "Unix socket", on_unix[0], peer_two[2])
 
-        before = _memory(two[1])
+        before = memory(two[1])
         for _ in range(soak // len(unseen) + 1):
             _tail(unseen, two[0])
         name = f"memory after {soak:,} more messages"
-        yield Row(name, "MB", _memory(two[1]), before, "itself before", 1.05)
+        yield Row(name, "MB", memory(two[1]), before, "itself before", 1.05)
 
 
-def _send(listen, message):
+def _send(listen, message, **envelope):
     started = time.perf_counter()
     with Client(Address(listen)) as client:
-        client.ask(message)
+        client.ask(message, **envelope)
     return time.perf_counter() - started
 
 
@@ -76,7 +78,7 @@ def _family(pids):
     return parents + [child for parent in parents for child in parent.children(recursive=True)]
 
 
-def _cpu(messages, server):
+def cpu(messages, server, envelope=dict):
     """Microseconds of user and system time for a message on a connection of its own."""
     listen, pids, *_ = server
 
@@ -86,7 +88,7 @@ def _cpu(messages, server):
 
     before = used()
     for message in messages:
-        _send(listen, message)
+        _send(listen, message, **envelope())
     return (used() - before) / len(messages) * 1e6
 
 
@@ -96,7 +98,7 @@ def _tail(messages, listen):
     return statistics.quantiles(seconds, n=100)[-1] * 1000
 
 
-def _memory(pids):
+def memory(pids):
     return sum(process.memory_full_info().pss for process in _family(pids)) / 1e6
 
 

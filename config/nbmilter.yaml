@@ -30,6 +30,8 @@ rejection:
 #   sales@example.org: {spam: 8, reject: null}
 #   example.net: {reject: 15}
 
+recipient_delimiter: "+"  # as in Postfix
+
 minimum_lessons: {tag: 30, reject: 200}  # of each label
 
 # A header that is turned off is neither added nor removed.
@@ -38,6 +40,12 @@ headers: {flag: true, spam: true, status: true, score: true, level: true}
 # Mail from here is not scored, and keeps the verdict it came with.
 trusted_networks: [127.0.0.0/8, "::1"]
 
+# A backup MX or a forwarder. Its mail is tagged, and never rejected.
+# relays: [192.0.2.25]
+
+# What each user junks goes to their Junk, and their correspondents get through. See docs/senders.md.
+user_senders: true
+
 # allow:
 #   networks: [192.0.2.0/24]
 #   authserv_id: mx.example.org  # the name that opens this site's Authentication-Results
@@ -45,7 +53,7 @@ trusted_networks: [127.0.0.0/8, "::1"]
 #   unauthenticated_senders: [printer@example.org]
 # block:
 #   networks: [198.51.100.0/24]
-#   senders: [pest@example.com]
+#   senders: [pest@example.com]  # or the path of a file
 
 metrics: {listen: "127.0.0.1:9895"}  # null turns them off
 log: {format: text}                  # or json

@@ -24,3 +24,16 @@ class Verdict(StrEnum):
     SPAM = "spam"
     UNTRAINED = "untrained"
     ERROR = "error"
+
+
+class Rule(StrEnum):
+    """What can come before the model. filter/steps.py has their order."""
+
+    ALLOW = "allow"
+    BLOCK = "block"
+    GTUBE = "gtube"
+    JUNKED = "junked"
+    CORRESPONDENT = "correspondent"
+    REPLY = "reply"
+    UNPROVEN_CORRESPONDENT = "unproven_correspondent"
+    UNPROVEN_REPLY = "unproven_reply"

@@ -30,7 +30,7 @@ def test_the_examples_commented_settings_load_too(loaded):
     text = re.sub(r"(?m)^# (?= *[\w@.]+:( |$))", "", (CONFIG / "nbmilter.yaml").read_text())
     settings = loaded(text)
     assert settings.recipients["sales@example.org"].spam == 8
-    assert settings.allow.senders == ("bank.example",)
+    assert "ann@bank.example" in settings.allow.senders
     assert settings.retrain.maildirs
 
 
@@ -63,7 +63,7 @@ def test_the_reference_lists_every_setting_and_no_other():
         ("thresholds: {spam: .nan}", "thresholds.spam"),
         ("thresholds: {reject: 2}", "thresholds: reject must be null, or at least"),
         ("listen: 8895", "listen: .*inet:HOST:PORT"),
-        ("trusted_networks: [lan]", r"trusted_networks\[0\]: 'lan'"),
+        ("trusted_networks: [lan]", r"trusted_networks: 'lan'"),
         ("trusted_networks: 10.0.0.0/8", "trusted_networks: .*a list"),
         ("socket: {mode: 999}", "socket.mode: .*octal"),
         ('rejection: {text: "a\\nb"}', "rejection.text"),

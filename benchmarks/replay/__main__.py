@@ -17,7 +17,7 @@ FILTERS = {
 FIRST = {"spamassassin": 2000, "kernel-list": 3000}
 HEADING = (
     "| Mail | Filter | (1-ROCA)% | Ham flagged | Spam missed | In the first five days "
-    "| Failed nights |\n|---|---|---|---|---|---|---|"
+    "| Junked senders' mail delivered | Failed nights |\n|---|---|---|---|---|---|---|---|"
 )
 
 
@@ -27,7 +27,8 @@ def row(name, corpus, filter_name, seeds):
     return (
         f"| {name} | {filter_name} | {found.one_minus_roca:.3f} "
         f"| {found.ham_flagged} of {found.ham:,} | {found.spam_missed:.1f}% "
-        f"| {found.spam_missed_at_first:.1f}% | {sum(failures for _, failures in months)} |"
+        f"| {found.spam_missed_at_first:.1f}% | {found.unwanted_delivered} of {found.unwanted} "
+        f"| {sum(failures for _, failures in months)} |"
     )
 
 

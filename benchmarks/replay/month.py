@@ -26,6 +26,8 @@ class Figures(NamedTuple):
     ham_flagged: int
     spam_missed: float  # a percentage
     spam_missed_at_first: float
+    unwanted: int  # messages from a sender whom their user had junked
+    unwanted_delivered: int
 
 
 def replay(corpus, new_filter, *, first, seed, days=30, history=300):
@@ -83,4 +85,6 @@ def figures(deliveries):
         int(flagged[~is_spam].sum()),
         100 * (1 - flagged[is_spam].mean()),
         100 * (1 - flagged[is_spam & (days < FIRST_DAYS)].mean()),
+        len(deliveries) - len(counted),
+        sum(each.kind == "unwanted" and not each.flagged for each in deliveries),
     )

@@ -16,7 +16,10 @@ class Model(NamedTuple):
     run: int = 0  # the run of the ledger that made it
     published: float = 0.0
 
+    def score(self, features: Features) -> float:
+        return self.calibration.score(self.counts.margin(features))
+
     def rate(self, features: Features) -> tuple[float, float]:
         """The score, and the probability of spam."""
-        score = self.calibration.score(self.counts.margin(features))
+        score = self.score(features)
         return score, self.calibration.probability(score)

@@ -11,7 +11,7 @@ from nbmilter.cli._terminal import complain
 from nbmilter.config.settings import Settings
 from nbmilter.config.values import Address
 from nbmilter.errors import Error
-from nbmilter.labels import Verdict
+from nbmilter.labels import Rule, Verdict
 from nbmilter.mail import stamp
 from nbmilter.mail.printable import plain
 
@@ -31,9 +31,14 @@ class _Finding(NamedTuple):
 )
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=MAIL_PATH)
 @click.option("--via", type=SOCKET, metavar="SOCKET", help="Ask the daemon that listens here.")
+@click.option(
+    "--to", "recipients", multiple=True, metavar="ADDRESS", help="With --via, a recipient."
+)
 @json_option
 @with_settings
-def command(settings: Settings, paths: list[str], via: Address | None, as_json: bool) -> None:
+def command(
+    settings: Settings, paths: list[str], via: Address | None, recipients: list[str], as_json: bool
+) -> None:
     """Score messages.
 
     A PATH is as for `learn`. The exit status is 1 for a single message that is spam, 2 or more
@@ -41,7 +46,9 @@ def command(settings: Settings, paths: list[str], via: Address | None, as_json: 
     """
     from nbmilter.mailboxes import batch
 
-    judge = _by_daemon(via, as_json) if via else _by_model(settings, as_json)
+    if recipients and not via:
+        raise click.UsageError("--to goes with --via.")
+    judge = _by_daemon(via, recipients, as_json) if via else _by_model(settings, as_json)
     verdicts: Counter[Verdict] = Counter()
     for finding in batch.each_message(paths, judge):
         if isinstance(finding, batch.Skipped):
@@ -65,18 +72,21 @@ def _by_model(settings: Settings, as_json: bool) -> Callable[["Mail"], _Finding]
     scanner = Scanner(settings, model_file.load(settings.state))
 
     def judge(mail: "Mail") -> _Finding:
-        judged = scanner.judge(parse(mail.raw).as_the_daemon_saw_it())
+        message = parse(mail.raw).as_the_daemon_saw_it()
+        judged = scanner.judge(message, rule=Rule.GTUBE if message.is_gtube else None)
         return _describe(mail.source, judged, as_json)
 
     return judge
 
 
-def _by_daemon(address: Address, as_json: bool) -> Callable[["Mail"], _Finding]:
-    from nbmilter.milter.client import Client
+def _by_daemon(
+    address: Address, recipients: list[str], as_json: bool
+) -> Callable[["Mail"], _Finding]:
+    from nbmilter.milter.client import NOBODY, Client
 
     def judge(mail: "Mail") -> _Finding:
         with Client(address) as client:
-            answer = client.ask(mail.raw.data)
+            answer = client.ask(mail.raw.data, recipients=recipients or [NOBODY])
         judged = stamp.read(answer.header(stamp.HEADER))
         if not judged or judged.verdict is Verdict.ERROR:
             raise Error(f"{address} gave {mail.source} no verdict; its log says why")

@@ -3,23 +3,33 @@ from itertools import islice
 import click
 
 from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_settings
-from nbmilter.cli._terminal import print_json, print_table
+from nbmilter.cli._terminal import complain, print_json, print_table
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error, UnreadableError
 
 
 @examples("nbmilter explain message.eml", "nbmilter explain --json --top 25 - < message.eml")
 @click.argument("path", type=MAIL_PATH)
+@click.option(
+    "--to",
+    "recipients",
+    multiple=True,
+    metavar="ADDRESS",
+    help="The recipient, if not the one in X-Original-To or Delivered-To. May repeat.",
+)
 @click.option("--top", default=10, type=click.IntRange(min=0), help="Clues shown either way.")
 @json_option
 @with_settings
-def command(settings: Settings, path: str, top: int, as_json: bool) -> None:
-    """Show why one message gets its score.
+def command(settings: Settings, path: str, recipients: list[str], top: int, as_json: bool) -> None:
+    """Show why one message gets its score, and which step decides.
 
     The shares add up to the score. The counts of a clue are in lessons of full weight.
     """
     from nbmilter.classifier.explanation import Explanation, explain
-    from nbmilter.filter.scanner import Scanner
+    from nbmilter.filter.decision import Filter
+    from nbmilter.filter.policy import Envelope
+    from nbmilter.filter.scanner import FIXED, Scanner
+    from nbmilter.mail import address
     from nbmilter.mail.message import parse
     from nbmilter.mailboxes import reading
     from nbmilter.store import model_file
@@ -30,24 +40,36 @@ def command(settings: Settings, path: str, top: int, as_json: bool) -> None:
         raise Error(f"{path}: {reason}") from None
     if others:
         raise Error(f"{path} holds several messages, and `explain` takes one")
-    scanner = Scanner(settings, model_file.load(settings.state))
-    message = parse(mail.raw).as_the_daemon_saw_it()
-    judged = scanner.judge(message)
-    if judged.override or not scanner.is_trained:
+    model, message = model_file.load(settings.state), parse(mail.raw).as_the_daemon_saw_it()
+    recipients = recipients or [message.header("x-original-to") or message.header("delivered-to")]
+    envelope = Envelope(
+        sender=address.normal(message.header("return-path")),
+        recipients=list(map(address.normal, recipients)),
+    )
+    decision = Filter(settings, model).decide(envelope, message)
+    judged = decision.stamp
+    assert judged
+    if decision.failure:
+        complain(f"a step was left out: {decision.failure}")
+    if judged.override in FIXED or not Scanner(settings, model).is_trained:
         shares, clues = Explanation({judged.override or judged.verdict: judged.score}, [])
     else:
-        shares, clues = explain(scanner.model, message)
+        shares, clues = explain(model, message)
+        if judged.override:
+            shares[judged.override] = judged.score - sum(shares.values())
     towards = {
         "spam": [clue for clue in clues[::-1][:top] if clue.share > 0],
         "ham": [clue for clue in clues[:top] if clue.share < 0],
     }
+    rule = judged.override or "model"
     if as_json:
-        result = {"verdict": judged.verdict, "score": judged.score}
+        result = {"verdict": judged.verdict, "score": judged.score, "rule": rule}
         evidence = {label: [clue._asdict() for clue in own] for label, own in towards.items()}
         details = {"probability": judged.probability, "fields": shares, "evidence": evidence}
         print_json({"source": path} | result | details)
         return
-    print(f"{judged.verdict}, score {judged.score:.2f}, probability {judged.probability:.4f}\n")
+    print(f"{judged.verdict}, score {judged.score:.2f}, probability {judged.probability:.4f}")
+    print(f"Decided by: {rule}\n")
     print_table(("Field", "Share"), shares.items())
     for label, own in towards.items():
         if own:

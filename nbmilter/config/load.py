@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 import yaml
 
+from nbmilter.config.lists import Addresses, Networks, entries
 from nbmilter.config.mistakes import describe
 from nbmilter.config.settings import DEFAULT_STATE, Settings
 from nbmilter.errors import Error
@@ -44,6 +45,8 @@ def load(named: Path | None = None) -> Settings:
     folder = file.parent if file else Path()
 
     def build(kind: type, value: object) -> object:
+        if kind in (Addresses, Networks):
+            return kind(entries(value, folder))
         if not isinstance(value, str | int) or value == "":
             raise ValueError("expected text")
         if kind is Path:  # relative to the file, so that cron and the daemon agree

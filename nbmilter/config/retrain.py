@@ -31,6 +31,7 @@ class Imap(Section, frozen=True):
 class Folders(Section, frozen=True):
     junk: tuple[str, ...] = ()
     trash: tuple[str, ...] = ()
+    sent: tuple[str, ...] = ()
     kept: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
 

@@ -7,14 +7,14 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, UnsetType, field
 
+from nbmilter.config.lists import Addresses, Entry, Networks, pattern
 from nbmilter.config.retrain import Retrain
-from nbmilter.config.values import Address, FileMode, Network, Section
+from nbmilter.config.values import Address, FileMode, Section
 
 DEFAULT_STATE = Path("/var/lib/nbmilter")
 
 Score = Annotated[float, Meta(ge=-1000, le=1000)]
 Count = Annotated[int, Meta(ge=1)]
-Mailbox = Annotated[str, Meta(pattern=r"^([^@\s]*@)?[^@\s*]+$")]  # an address or a domain
 
 
 def cores() -> int:
@@ -54,9 +54,9 @@ class Headers(Section, frozen=True):
 
 
 class Allow(Section, frozen=True):
-    networks: tuple[Network, ...] = ()
-    senders: tuple[Mailbox, ...] = ()
-    unauthenticated_senders: tuple[Mailbox, ...] = ()
+    networks: Networks = Networks()
+    senders: Addresses = Addresses()
+    unauthenticated_senders: Addresses = Addresses()
     authserv_id: str | None = None
 
     def __post_init__(self) -> None:
@@ -68,8 +68,8 @@ class Allow(Section, frozen=True):
 
 
 class Block(Section, frozen=True):
-    networks: tuple[Network, ...] = ()
-    senders: tuple[Mailbox, ...] = ()
+    networks: Networks = Networks()
+    senders: Addresses = Addresses()
 
 
 class Socket(Section, frozen=True):
@@ -104,18 +104,23 @@ class Settings(Section, frozen=True):
     connections: Connections = Connections()
     mode: Literal["filter", "observe"] = "filter"
     thresholds: Thresholds = Thresholds()
-    recipients: dict[Mailbox, RecipientThresholds] = field(default_factory=dict)
+    recipients: dict[str, RecipientThresholds] = field(default_factory=dict)
+    recipient_delimiter: Annotated[str, Meta(max_length=10)] = "+"
     rejection: Rejection = Rejection()
     minimum_lessons: MinimumLessons = MinimumLessons()
     headers: Headers = Headers()
-    trusted_networks: tuple[Network, ...] = (Network("127.0.0.0/8"), Network("::1"))
+    trusted_networks: Networks = Networks(map(Entry, ("127.0.0.0/8", "::1")))
+    relays: Networks = Networks()
     allow: Allow = Allow()
     block: Block = Block()
+    user_senders: bool = True
     metrics: Metrics = Metrics()
     log: Log = Log()
     retrain: Retrain = Retrain()
 
     def __post_init__(self) -> None:
+        for name in self.recipients:
+            pattern(Entry(name, "recipients: "))
         # With a second @, part of the password would be taken for the host, and get logged.
         if self.database and not re.fullmatch(r"postgres(ql)?://([^@/]*@)?[^@]*", self.database):
             raise ValueError(

@@ -4,7 +4,6 @@ Each is built from what the administrator typed, and raises ValueError saying wh
 """
 
 import re
-from ipaddress import IPv4Address, IPv6Address, ip_network
 
 import msgspec
 
@@ -45,22 +44,6 @@ class Address:
 
     def __hash__(self) -> int:
         return hash(str(self))
-
-
-class Network:
-    """An IP address or a CIDR range. IPv6 may be in brackets, as in Postfix's `mynetworks`."""
-
-    def __init__(self, text: str) -> None:
-        self._range = ip_network(text.replace("[", "").replace("]", ""))
-
-    def __contains__(self, address: IPv4Address | IPv6Address) -> bool:
-        return address in self._range
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Network) and self._range == other._range
-
-    def __hash__(self) -> int:
-        return hash(self._range)
 
 
 class FileMode(int):

@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,8 @@ from msgspec.structs import replace
 from nbmilter import __version__
 from nbmilter.config.load import load
 from nbmilter.config.settings import Settings
-from nbmilter.daemon import systemd, worker
+from nbmilter.daemon import chores, systemd, worker
+from nbmilter.daemon.chores import Chore
 from nbmilter.daemon.listener import listening
 from nbmilter.daemon.snapshot import Snapshot
 from nbmilter.daemon.workers import Workers
@@ -36,10 +38,9 @@ from nbmilter.store import last_run, model_file
 if TYPE_CHECKING:
     from wsgiref.simple_server import WSGIServer
 
-    from nbmilter.daemon.model_sync import ModelSync
-
 NEED_A_RESTART = ("state", "database", "listen", "socket", "engine", "workers", "metrics")
 _UPGRADE_SECONDS = 5  # Sendmail gives up on a milter after 10
+_LAST_LETTERS_SECONDS = 3
 
 
 def serve(config: Path | None) -> None:
@@ -93,7 +94,7 @@ class Supervisor:
         self._file_seen: object = "nothing yet"
         self._id_on_disk: str | None = None
         self._exporter: WSGIServer | None = None
-        self._model_sync: ModelSync | None = None
+        self._model_sync: Chore | None = None
 
     def run(self, signals: set[int]) -> None:
         settings = self._snapshot.settings
@@ -122,18 +123,28 @@ class Supervisor:
         worker.run(self._listener, channel, self._meters)
 
     def _start_threads(self, settings: Settings) -> None:
+        errors, poll = self._meters.errors, chores.POLL_SECONDS
+        seconds = chores.LETTERS_SECONDS
+        Chore(self._record_letters, seconds, "cannot record senders", errors["senders"]).start()
         if settings.database:
-            from nbmilter.daemon.model_sync import ModelSync
-
-            model = self._snapshot.model
-            synced = (model and model.published) or time.time()
-            self._model_sync = ModelSync(settings, lambda: self._id_on_disk, self._meters, synced)
+            Chore(self._fetch_senders, poll, "cannot fetch senders", errors["senders"]).start()
+            fetch = partial(chores.fetch_model, settings, lambda: self._id_on_disk)
+            self._model_sync = Chore(fetch, poll, "cannot fetch the model", errors["database"])
+            if (model := self._snapshot.model) and model.published:
+                self._model_sync.succeeded = model.published
             self._model_sync.start()
         if address := settings.metrics.listen:
             try:
                 self._exporter = metrics.serve(address, self._standing)
             except OSError as error:  # mail matters more
                 log("error", "no metrics", listen=str(address), reason=str(error))
+
+    def _record_letters(self) -> None:
+        chores.record_letters(self._snapshot.settings, self._workers.letters)
+
+    def _fetch_senders(self) -> None:
+        if self._snapshot.settings.user_senders:
+            chores.fetch_senders(self._snapshot.settings)
 
     def _watch_model(self) -> None:
         seen = None
@@ -181,6 +192,9 @@ class Supervisor:
         while len(self._workers):
             self._workers.tick()
             systemd.notify("WATCHDOG=1")
+        deadline = time.monotonic() + _LAST_LETTERS_SECONDS
+        while self._workers.letters and time.monotonic() < deadline:
+            self._workers.tick()
 
     def _standing(self) -> metrics.Standing:
         settings, model = self._snapshot.settings, self._snapshot.model
@@ -189,6 +203,6 @@ class Supervisor:
             model.published if model else 0,
             model.lessons if model else {},
             bool(model and Scanner(settings, model).is_trained),
-            self._model_sync.synced if self._model_sync else None,
+            self._model_sync.succeeded if self._model_sync else None,
             last_run.read(settings.state),
         )

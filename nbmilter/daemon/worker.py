@@ -1,7 +1,7 @@
 """One process that serves mail.
 
-Its channel to the supervisor brings each new filter in and carries a heartbeat out. When the
-supervisor hangs up, or dies, the worker finishes its messages and ends.
+Its channel to the supervisor brings each new filter in and carries a heartbeat and each outgoing
+letter out. When the supervisor hangs up, or dies, the worker finishes its messages and ends.
 """
 
 import asyncio
@@ -13,14 +13,17 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Protocol, cast
 
+import msgspec
 import uvloop
 
 from nbmilter.daemon import snapshot
 from nbmilter.errors import Error
+from nbmilter.filter.correspondents import Letter
 from nbmilter.milter.service import Service
 from nbmilter.monitoring import logs
 from nbmilter.monitoring.metrics import Meters
 
+HEARTBEAT = b"."
 _BEAT_SECONDS = 0.5
 
 
@@ -43,8 +46,15 @@ def run(listener: socket.socket, channel: socket.socket, meters: Meters) -> None
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):  # let the mail server finish writing before we wake to read
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+    def note(letter: Letter) -> None:
+        try:
+            channel.send(msgspec.msgpack.encode(letter), socket.MSG_DONTWAIT)
+        except OSError:
+            meters.errors["senders"].inc()
+
     if mail_filter := snapshot.receive(channel):
-        service = Service(mail_filter, meters)
+        service = Service(mail_filter, meters, note)
         del mail_filter  # or the first model would stay in memory for good
         uvloop.run(_serve(listener, channel, service))
 
@@ -63,7 +73,7 @@ async def _serve(listener: socket.socket, channel: socket.socket, service: Servi
 
     def beat() -> None:
         with suppress(OSError):
-            channel.send(b".")
+            channel.send(HEARTBEAT, socket.MSG_DONTWAIT)
         loop.call_later(_BEAT_SECONDS, beat)
 
     loop.add_reader(channel, take_news)

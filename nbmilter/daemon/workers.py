@@ -6,16 +6,23 @@ import socket
 import sys
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+import msgspec
+
+from nbmilter.daemon.chores import MOST_LETTERS
 from nbmilter.daemon.snapshot import Snapshot
+from nbmilter.daemon.worker import HEARTBEAT
+from nbmilter.filter.correspondents import Letter
 from nbmilter.monitoring.logs import log
 from nbmilter.monitoring.metrics import Meters
 
 TICK_SECONDS = 0.2
 HUNG_SECONDS = 10
+_MOST_BYTES = 1 << 20  # of one letter, which is more than a channel carries
 
 
 @dataclass
@@ -31,6 +38,7 @@ class Workers:
         self, work: Callable[[socket.socket], None], snapshot: Snapshot, meters: Meters
     ) -> None:
         """`work` runs in each new process, with its end of the channel."""
+        self.letters: deque[Letter] = deque(maxlen=MOST_LETTERS)  # that the workers have seen
         self._work = work
         self._snapshot = snapshot
         self._meters = meters
@@ -57,13 +65,11 @@ class Workers:
                 os.kill(worker.pid, signal.SIGKILL)
 
     def tick(self) -> None:
-        """Wait one tick, then hear the heartbeats and reap the dead."""
+        """Wait one tick, then hear the workers and reap the dead."""
         time.sleep(TICK_SECONDS)
         for worker in list(self._workers):
             worker.silent_ticks += 1
-            with suppress(OSError):
-                if worker.channel.recv(4096):
-                    worker.is_ready, worker.silent_ticks = True, 0
+            self._hear(worker)
             if worker.silent_ticks * TICK_SECONDS > HUNG_SECONDS:
                 os.kill(worker.pid, signal.SIGKILL)
             pid, status = os.waitpid(worker.pid, os.WNOHANG)
@@ -75,6 +81,13 @@ class Workers:
         self._is_stopping = True
         for worker in self._workers:
             worker.channel.shutdown(socket.SHUT_WR)
+
+    def _hear(self, worker: _Worker) -> None:
+        with suppress(OSError):
+            while news := worker.channel.recv(_MOST_BYTES):
+                worker.is_ready, worker.silent_ticks = True, 0
+                if news != HEARTBEAT:
+                    self.letters.append(msgspec.msgpack.decode(news, type=Letter))
 
     def _start(self) -> _Worker:
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -95,6 +108,7 @@ class Workers:
             os._exit(1 if failure else 0)
 
     def _reap(self, worker: _Worker, exit_code: int) -> None:
+        self._hear(worker)
         self._workers.remove(worker)
         worker.channel.close()
         self._meters.forget_worker(worker.pid)

@@ -16,6 +16,7 @@ _PARAMETERS = (
     "smtpd_proxy_filter",
     "queue_directory",
     "mail_owner",
+    "recipient_delimiter",
 )
 _PORT_25 = re.compile(r"(.*:)?(smtp|25)/inet|.*/pass")  # postscreen hands over to a pass service
 

@@ -56,6 +56,12 @@ def _examine_service(smtpd: Smtpd, settings: Settings) -> Findings:
             f"while nbmilter is down, Postfix's action on all mail is {ours.default_action}",
             "Set `milter_default_action = accept`, or `default_action=accept` for this milter.",
         )
+    delimiter = smtpd.parameters["recipient_delimiter"]
+    if not set(delimiter) <= set(settings.recipient_delimiter):
+        yield POSTFIX.warning(
+            f"Postfix starts an address's extension at {delimiter!r}, and nbmilter does not",
+            f'Set `recipient_delimiter: "{delimiter}"` in the configuration of nbmilter.',
+        )
     others = [milter.address for milter in milters if milter is not ours]
     others += [smtpd.parameters[name] for name in ("content_filter", "smtpd_proxy_filter")]
     yield from other_filters.in_postfix(others, settings)

@@ -1,6 +1,7 @@
 """What to do with a whole message: the headers to remove and add, and whether to refuse it."""
 
 import math
+import time
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -8,11 +9,13 @@ from nbmilter.classifier.model import Model
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.filter.policy import Envelope, Policy
-from nbmilter.filter.scanner import Scanner
-from nbmilter.labels import Verdict
-from nbmilter.mail import stamp
+from nbmilter.filter.scanner import UNPROVEN, Scanner
+from nbmilter.filter.steps import Delivery, first_answer
+from nbmilter.labels import Rule, Verdict
+from nbmilter.mail import seal, stamp
 from nbmilter.mail.message import Message
 from nbmilter.mail.stamp import Stamp
+from nbmilter.store.sender_files import SenderFiles
 
 # By their names in the `headers` setting.
 SPAM_HEADERS = {
@@ -46,6 +49,7 @@ class Decision(NamedTuple):
     add: tuple[tuple[str, str], ...] = ()  # and then these, from the top
     action: Action = Action.ACCEPT
     reason: str = ""  # the text of a refusal, or why there is no stamp
+    failure: Exception | None = None  # of one step, or with `verdict=error` of them all
 
 
 class Filter:
@@ -54,6 +58,7 @@ class Filter:
     def __init__(self, settings: Settings, model: Model | None) -> None:
         self.settings = settings
         self.policy = Policy(settings)
+        self._files = SenderFiles(settings.state)
         self._scanner = Scanner(settings, model) if model else None
         wanted = [name for key, name in SPAM_HEADERS.items() if getattr(settings.headers, key)]
         self._tagging = (stamp.HEADER, *(wanted if settings.mode == "filter" else ()))
@@ -64,25 +69,43 @@ class Filter:
         """A trusted network keeps the verdict it came with. A user could only have forged one."""
         return Decision(None, self._owned if reason == "authenticated" else (), reason=reason)
 
-    def failed(self) -> Decision:
+    def failed(self, failure: Exception) -> Decision:
         marked = Stamp(Verdict.ERROR)
-        return Decision(marked, self._owned, ((stamp.HEADER, str(marked)),))
+        return Decision(marked, self._owned, ((stamp.HEADER, str(marked)),), failure=failure)
 
     def decide(self, envelope: Envelope, message: Message) -> Decision:
         if not self._scanner:
             raise Error("the model could not be read")
-        spam_at, reject_at = self.policy.thresholds(envelope)
-        listing = self.policy.listing(envelope, message) if self._scanner.is_trained else ""
-        judged = self._scanner.judge(message, spam_at, listing)
+        mail = Delivery(self.settings, self._files, envelope, message)
+        rule, failure = first_answer(mail)
+        thresholds, reject_at = self.policy.thresholds(envelope)
+        required = max(thresholds)
+        if mail.is_relayed:
+            message = self.policy.before_the_relay(message)
+        shown = judged = self._scanner.judge(message, required, rule)
+        if mail.is_shared:  # no reader may learn of another's settings or senders
+            required = required if len(thresholds) == 1 else self.settings.thresholds.spam
+            shown = self._scanner.discreet(judged, required)
+        shown = shown._replace(via="relay" if mail.is_relayed else "", seal=_seal(mail))
         is_spam = judged.verdict is Verdict.SPAM
         owned = self._tagging if is_spam else self._owned
-        add = tuple([pair for pair in _headers(judged, spam_at) if pair[0] in owned])
+        add = tuple([pair for pair in _headers(shown, required) if pair[0] in owned])
         if not is_spam or self.settings.mode == "observe":
-            return Decision(judged, owned, add)
-        if judged.score >= reject_at and self._scanner.may_reject:
-            rejection = self.settings.rejection
-            return Decision(judged, owned, add, _REFUSALS[rejection.action], rejection.text)
-        return Decision(judged, owned, add, Action.TAG)
+            return Decision(judged, owned, add, failure=failure)
+        # A step that failed might have spared it.
+        is_spared = mail.is_relayed or failure or rule in UNPROVEN or not self._scanner.may_reject
+        if rule is Rule.JUNKED and judged.score >= reject_at:  # that was not the model's own score
+            is_spared = is_spared or self._scanner.judge(message).score < reject_at
+        if is_spared or judged.score < reject_at:
+            return Decision(judged, owned, add, Action.TAG, failure=failure)
+        rejection = self.settings.rejection
+        return Decision(judged, owned, add, _REFUSALS[rejection.action], rejection.text)
+
+
+def _seal(mail: Delivery) -> str:
+    """With several recipients it is for none of them, and looks no different."""
+    recipient, *others = mail.envelope.recipients or [""]
+    return seal.make(mail.key, "" if others else recipient, int(time.time())) if mail.key else ""
 
 
 def _headers(judged: Stamp, required: float) -> list[tuple[str, str]]:

@@ -3,16 +3,21 @@
 from nbmilter.classifier import features
 from nbmilter.classifier.model import Model
 from nbmilter.config.settings import Settings
-from nbmilter.labels import Label, Verdict
+from nbmilter.labels import Label, Rule, Verdict
 from nbmilter.mail.message import ADDED_IF_MISSING, Message
 from nbmilter.mail.stamp import Stamp
 
-# What can overrule the model, and the verdict, score and probability that it then gives.
-_OVERRIDES = {
-    "gtube": (Verdict.SPAM, 1000.0, 1.0),
-    "block": (Verdict.SPAM, 1000.0, 1.0),
-    "allow": (Verdict.HAM, -1000.0, 0.0),
+TRUST_POINTS = 8.0  # what a user's trust takes off a score, and so the most that a forger gains
+
+# The rules that need no model, and the verdict, score and probability that they give.
+FIXED = {
+    Rule.GTUBE: (Verdict.SPAM, 1000.0, 1.0),
+    Rule.BLOCK: (Verdict.SPAM, 1000.0, 1.0),
+    Rule.ALLOW: (Verdict.HAM, -1000.0, 0.0),
 }
+PROVEN = (Rule.CORRESPONDENT, Rule.REPLY)
+UNPROVEN = (Rule.UNPROVEN_CORRESPONDENT, Rule.UNPROVEN_REPLY)
+PERSONAL = (Rule.JUNKED, *PROVEN, *UNPROVEN)
 
 
 class Scanner:
@@ -30,24 +35,46 @@ class Scanner:
         needed = self.settings.minimum_lessons.tag
         return {label: max(needed - held, 0) for label, held in self.model.lessons.items()}
 
-    def judge(self, message: Message, threshold: float | None = None, listing: str = "") -> Stamp:
-        """`threshold` is the score of spam, where it is not the site's.
-
-        `listing` is `allow` or `block` for mail on such a list.
-        """
+    def judge(
+        self, message: Message, threshold: float | None = None, rule: Rule | None = None
+    ) -> Stamp:
+        """`threshold` is the score of spam, where it is not the site's."""
         if threshold is None:
             threshold = self.settings.thresholds.spam
-        model, override = self.model, listing or ("gtube" if message.is_gtube else "")
-        if override:
-            verdict, score, probability = _OVERRIDES[override]
-        elif self.is_trained:
-            score, probability = model.rate(features.extract(message))
-            verdict = Verdict.SPAM if score >= threshold else Verdict.HAM
+        if rule in FIXED:
+            verdict, score, probability = FIXED[rule]
+        elif self.is_trained or rule is Rule.JUNKED:
+            score = self.model.score(features.extract(message)) if self.is_trained else 0.0
+            if rule in PROVEN or rule in UNPROVEN:
+                score -= TRUST_POINTS
+            is_spam = rule is Rule.JUNKED or (score >= threshold and rule not in PROVEN)
+            verdict = Verdict.SPAM if is_spam else Verdict.HAM
+            score, probability = self._on_its_side(verdict, score, threshold)
         else:
             verdict, score, probability = Verdict.UNTRAINED, 0.0, 0.5
-        headers = message.headers
+        headers, limits = message.headers, message.limits
         received = len(headers.get("received", ()))
         lacks = tuple([name for name in ADDED_IF_MISSING if name not in headers])
         return Stamp(
-            verdict, score, probability, model.id, received, lacks, message.limits, override
+            verdict, score, probability, self.model.id, received, lacks, limits, rule or ""
         )
+
+    def discreet(self, judged: Stamp, threshold: float) -> Stamp:
+        """The same verdict, as the model alone might have given it at this threshold."""
+        if judged.override in FIXED:
+            return judged
+        if judged.verdict is not Verdict.UNTRAINED:
+            score, probability = self._on_its_side(judged.verdict, judged.score, threshold)
+            judged = judged._replace(score=score, probability=probability)
+        return judged._replace(override="")
+
+    def _on_its_side(self, verdict: Verdict, score: float, threshold: float) -> tuple[float, float]:
+        """A score that agrees with the verdict, and its probability.
+
+        One that must cross the threshold lands within two points of it, since some users discard
+        high scores. It lands on no fixed value, which would tell the reader that it was moved.
+        """
+        if (score >= threshold) != (verdict is Verdict.SPAM):
+            distance = 0.1 + score % 1.9
+            score = threshold + (distance if verdict is Verdict.SPAM else -distance)
+        return score, self.model.calibration.probability(score)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from nbmilter.errors import Error
 from nbmilter.labels import Label
 from nbmilter.learning import moves
+from nbmilter.learning.glances import Glances
 from nbmilter.learning.mailbox_state import MailboxState
 from nbmilter.learning.moves import MailboxMessage, Sighting
 from nbmilter.learning.pending import PendingVotes
@@ -51,6 +52,7 @@ class Changes:
         pending: PendingVotes,
         states: Mapping[str, bytes],
         last_vote: Callable[[str, bytes], Vote | None],
+        glances: Glances | None,
     ) -> None:
         """`last_vote` gives the ledger's, for a user and a digest."""
         self.opened = 0
@@ -59,6 +61,7 @@ class Changes:
         self.passed_over: Counter[str] = Counter()  # kept mail that gives no ham, by reason
         self.changed_states: dict[str, bytes] = {}
         self._pending, self._states, self._last_vote = pending, states, last_vote
+        self._glances = glances
         self._now = int(time.time())
         self._queues: dict[_Kind, list[tuple[int, _Candidate]]] = {kind: [] for kind in _Kind}
 
@@ -66,7 +69,11 @@ class Changes:
         """Take in a move that Dovecot reported."""
         if isinstance(message := self._open(move.mail), MailboxMessage):
             voted = self._voted(move.user, message)
-            self._weigh(move.user, message, Sighting(move.folder, move.marks, voted))
+            sighting, arrived = (
+                Sighting(move.folder, move.marks, voted),
+                message.example.copy.arrived,
+            )
+            self._weigh(move.user, message, sighting, arrived, move.at)
 
     def scan(self, mailboxes: list[Mailbox]) -> None:
         for mailbox in mailboxes:
@@ -88,6 +95,10 @@ class Changes:
             return  # it may only be away, so what is known of it stays
         listed = {entry.key for entry in entries} | keys_in(mailbox.unreadable, before.arrivals)
         state = before.carried_over(listed)
+        if self._glances:
+            self._glances.look(mailbox, entries, state.glanced)
+        state.arrivals |= {e.key: e.arrived for e in entries if e.folder is Folder.SENT}
+        entries = [entry for entry in entries if entry.folder is not Folder.SENT]
         junk = [entry for entry in entries if entry.folder is Folder.JUNK]
         state.reads_junk |= any(entry.marks.read for entry in junk)
         state.sorts_junk |= state.reads_junk
@@ -161,7 +172,7 @@ class Changes:
                         if message.is_flagged:
                             state.copies[candidate.entry.key] = message.delivery
                         continue
-                    self._weigh(mailbox.user, message, sighting)
+                    self._weigh(mailbox.user, message, sighting, candidate.entry.arrived)
         except Error as error:
             self.problems.append(f"{mailbox.address}: {error}")
         if mailbox.address not in self._states:  # all that has settled was judged just now
@@ -217,10 +228,16 @@ class Changes:
         last = self._pending.get(user, copy.digest) or self._last_vote(user, copy.digest)
         return last.label if last and last.copy.arrived == copy.arrived else None
 
-    def _weigh(self, user: str, message: MailboxMessage, sighting: Sighting) -> None:
+    def _weigh(
+        self, user: str, message: MailboxMessage, sighting: Sighting, arrived: int, at: float = 0
+    ) -> None:
+        """`at` is the time of a move, if that is known."""
         if why := moves.reason(message, sighting):
             vote = message.vote(user, why, self._now)
             self._pending.add(vote, message.example.packed, message.source)
+            # The spool brings a move first, and the mailbox then shows it again.
+            if self._glances and vote.is_move and sighting.voted is not vote.label:
+                self._glances.note_move(user, message.parsed, vote.label, arrived, at)
 
     def _state(self, mailbox: Mailbox) -> MailboxState:
         address = mailbox.address

@@ -21,6 +21,7 @@ class MailboxState(msgspec.Struct):
     sorts_junk: bool = False  # whether a person has been seen to fill or read Junk
     reads_junk: bool = False
     settled_under: tuple[bool, bool] = (False, False)  # those two, when `settled` was judged
+    glanced: dict[int, bool] = {}  # see Glances.look
 
     @classmethod
     def unpack(cls, packed: bytes | None) -> Self:
@@ -48,6 +49,7 @@ class MailboxState(msgspec.Struct):
             self.sorts_junk,
             self.reads_junk,
             self.settled_under,
+            {key: was_read for key, was_read in self.glanced.items() if key in listed},
         )
 
     def reconsider(self) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from nbmilter.classifier import example
 from nbmilter.labels import Label, Verdict
-from nbmilter.mail.message import SUBJECT_TAG, parse
+from nbmilter.mail.message import SUBJECT_TAG, Message, parse
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.folders import Folder
 from nbmilter.mailboxes.mailbox import Marks
@@ -21,6 +21,7 @@ _VERDICT_HEADERS = (
 
 class MailboxMessage(NamedTuple):
     source: str
+    parsed: Message
     example: example.Example
     verdict: Verdict | None  # ours, if it was ham or spam
     is_overridden: bool  # our verdict came from a list or a rule, and not from the model
@@ -37,7 +38,7 @@ class MailboxMessage(NamedTuple):
             or bool(SUBJECT_TAG.match(header("subject")))
         )
         found = example.of_message(message, mail.body_digest)
-        return cls(mail.source, found, verdict, bool(stamp and stamp.override), is_flagged)
+        return cls(mail.source, message, found, verdict, bool(stamp and stamp.override), is_flagged)
 
     @property
     def delivery(self) -> bytes:

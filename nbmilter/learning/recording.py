@@ -20,10 +20,11 @@ from nbmilter.labels import ADMINISTRATOR
 from nbmilter.learning import policy
 from nbmilter.learning.pending import PendingVotes
 from nbmilter.learning.policy import Selection, Status
-from nbmilter.store import corrections, database, last_run, model_file, shared_model, state
+from nbmilter.store import corrections, database, last_run, model_file, senders, shared_model, state
 from nbmilter.store.last_run import LastRun
 from nbmilter.store.ledger import Ledger
 from nbmilter.store.model_file import DamagedModelError
+from nbmilter.store.senders import SenderLedger
 from nbmilter.store.votes import Act, Run, Vote
 
 _RUNS_KEPT = 10_000
@@ -33,7 +34,7 @@ class Recorder:
     """One command's turn at the ledger. When that is over, `run` is the ledger's last."""
 
     def __init__(self, ledger: Ledger, settings: Settings, kind: str) -> None:
-        self.ledger = ledger
+        self.ledger, self.senders = ledger, SenderLedger(ledger.connection)
         self.previous = ledger.last_run()
         self.run = Run(self.previous.id + 1, int(time.time()), kind)
         self.report = last_run.read(settings.state) or LastRun()  # written again afterwards
@@ -128,6 +129,9 @@ def recording(
             if dry_run:
                 connection.rollback()
                 return
+            recorder.senders.save_directory(recorder.senders.directory())  # which makes the key
+            if afresh:
+                recorder.senders.renew()
             rescued, reported, _ = corrections.count(recorder.ledger, time.time())
             if not local or local.id != model.id:
                 # Written now, so that a full disk undoes the run, and put in place after it.
@@ -135,6 +139,7 @@ def recording(
                 file = after_commit.enter_context(state.replacing(path))
                 model_file.write(file, model)
                 state.sync(file)
+        senders.publish(settings)
         figures = {"rescued": rescued, "reported": reported, "held": recorder.run.held}
         last_run.write(settings.state, replace(recorder.report, last_run=time.time(), **figures))
 

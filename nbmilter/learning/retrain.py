@@ -15,14 +15,16 @@ from msgspec.structs import replace
 from nbmilter.config.settings import Settings
 from nbmilter.labels import Label
 from nbmilter.learning.changes import Changes
+from nbmilter.learning.glances import Glances
 from nbmilter.learning.pending import PendingVotes
 from nbmilter.learning.policy import Status
 from nbmilter.learning.recording import recording
 from nbmilter.mailboxes import sources
 from nbmilter.mailboxes.batch import Skipped
 from nbmilter.mailboxes.spool import Spool
-from nbmilter.store import database, state
+from nbmilter.store import database, last_run, state
 from nbmilter.store.ledger import Ledger
+from nbmilter.store.senders import SenderLedger
 from nbmilter.store.votes import Vote
 
 
@@ -50,10 +52,12 @@ def retrain(settings: Settings, *, spool_only: bool = False, dry_run: bool = Fal
         state.holding(settings.state / "retrain.lock"),
         closing(PendingVotes(settings.state)) as pending,
     ):
-        changes, mailboxes = _read(settings, spool, pending, spool_only=spool_only)
+        changes, glances, mailboxes = _read(settings, spool, pending, spool_only=spool_only)
         with recording(settings, "retrain", dry_run=dry_run) as recorder:
             votes = recorder.cast(pending)
             recorder.ledger.save_mailbox_states(changes.changed_states)
+            if glances:
+                glances.update.record(recorder.senders)
             if not spool_only:
                 figures = {"last_retrain": time.time(), "unreadable": len(changes.problems)}
                 recorder.report = replace(recorder.report, **figures)
@@ -76,7 +80,7 @@ def retrain(settings: Settings, *, spool_only: bool = False, dry_run: bool = Fal
 
 def _read(
     settings: Settings, spool: Spool, pending: PendingVotes, *, spool_only: bool
-) -> tuple[Changes, int]:
+) -> tuple[Changes, Glances | None, int]:
     """What has changed, and in how many mailboxes it was looked for."""
 
     @cache  # a night with nothing new never asks
@@ -90,7 +94,13 @@ def _read(
         mailboxes, problems = [], []
     with database.reading(settings) as connection:
         states = Ledger(connection).mailbox_states(mailbox.address for mailbox in mailboxes)
-    changes = Changes(pending, states, lambda user, digest: last_votes().get((user, digest)))
+        key = SenderLedger(connection).directory().key
+    glances = None
+    if settings.user_senders:
+        report = last_run.read(settings.state)
+        glances = Glances(settings, key, (report and report.last_retrain) or 0, len(mailboxes))
+        glances.update.mailboxes = {mailbox.user for mailbox in mailboxes}
+    changes = Changes(pending, states, lambda *pair: last_votes().get(pair), glances)
     changes.problems += problems
     for move in spool.moves(users):
         if isinstance(move, Skipped):
@@ -99,4 +109,4 @@ def _read(
             changes.follow(move)
     changes.scan(mailboxes)
     changes.problems += sources.unreadable_folders(mailboxes)
-    return changes, len(mailboxes)
+    return changes, glances, len(mailboxes)

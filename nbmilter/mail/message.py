@@ -11,6 +11,7 @@ TEXT_CHARS = 30_000  # of visible text, which is all that is scored
 SOURCE_CHARS = 256 * 1024  # of text and HTML that is searched for them
 ADDED_IF_MISSING = ("from", "message-id")
 _MOST_WORDS = 6000
+_PIECE_CHARS = 500  # normalized at a time, since a run of combining marks takes quadratic time
 _BESIDE_HTML_CHARS = 100  # room for a list's footer, and too little to drown the page
 
 # As other filters write their verdict there: ***SPAM***, [Possible Spam 7.1], {Junk?}
@@ -54,10 +55,21 @@ class Message(NamedTuple):
         if "x-nbmilter" not in self.headers or not (seen := self.stamp) or seen.received is None:
             return self
         headers = {name: lines for name, lines in self.headers.items() if name not in seen.lacks}
+        return self._replace(headers=headers).with_first_hops(seen.received)
+
+    def with_first_hops(self, count: int) -> "Message":
+        """Only so many `Received` lines, from the bottom."""
+        headers = dict(self.headers)
         received = headers.pop("received", [])
-        if seen.received and received:
-            headers["received"] = received[-seen.received :]
+        if count > 0 and received:
+            headers["received"] = received[-count:]
         return self._replace(headers=headers)
+
+
+def parse_headers(raw: Raw) -> Message:
+    """The message as if it had no body, which is much quicker."""
+    head = mime.head_of(raw.data)
+    return Message(mime.read_headers(head), "", [], [], (), head)
 
 
 def parse(raw: Raw) -> Message:
@@ -90,4 +102,7 @@ def legible(text: str) -> str:
     words = text.split(maxsplit=_MOST_WORDS)
     del words[_MOST_WORDS:]
     text = " ".join(words)[:TEXT_CHARS]
-    return text if text.isascii() else unicodedata.normalize("NFKC", text)[:TEXT_CHARS]
+    if text.isascii():
+        return text
+    pieces = [text[at : at + _PIECE_CHARS] for at in range(0, len(text), _PIECE_CHARS)]
+    return "".join([unicodedata.normalize("NFKC", piece) for piece in pieces])[:TEXT_CHARS]

@@ -6,6 +6,7 @@ This module owns fast-mail-parser. It is given what an Excerpt made, and never r
 import binascii
 import re
 import string
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -64,11 +65,27 @@ def read(data: bytes) -> Mime:
         return _salvage(data, ("nesting",) if isinstance(error, MimeStructureError) else ())
 
 
+def read_headers(head: bytes) -> Headers:
+    try:
+        return _headers(_tree(head))
+    except (_NoTreeError, ParseError):
+        return _salvage(head, ()).headers
+
+
 def undecoded(data: bytes, name: str) -> list[str]:
     """The message's own headers of a lower-case name, with their encoded words left alone."""
-    head = b"\n" + data.partition(b"\n\n")[0]
-    lines = re.findall(rb"\n(?i:%s)[ \t]*+:(%s)" % (name.encode(), _FOLDED), head)
+    lines = _named(name).findall(b"\n" + head_of(data))
     return [line.decode(errors="replace") for line in lines]
+
+
+def head_of(data: bytes) -> bytes:
+    end = data.find(b"\n\n")
+    return data if end < 0 else data[: end + 2]
+
+
+@cache
+def _named(name: str) -> re.Pattern[bytes]:
+    return re.compile(rb"\n(?i:%s)[ \t]*+:(%s)" % (name.encode(), _FOLDED))
 
 
 class _Walk:

@@ -1,35 +1,47 @@
-"""Who a message says that it is from.
+"""Who a message says that it is from, and whether the site's own filters could confirm that.
 
-The structure of `From` is read before any encoded word in it is decoded, so a display name can
-neither hide the address nor pass for it. The standard library's parser recurses into comments,
-and Debian's gives up on a name that holds an @.
+Headers are read here before any encoded word in them is decoded. So a display name can neither
+hide the address nor pass for it, and no text that a sender chooses can pass for a result.
 """
 
 import re
+from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
+from nbmilter.mail import address
+from nbmilter.mail.address import QUOTED
 from nbmilter.mail.message import Message
 
-_MOST_CHARS = 2000  # of each From line
+_MOST_FROM_CHARS = 2000  # of each line
 _MOST_LINES = 5
+_MOST_RESULTS_CHARS = 8000
 
-_QUOTED = r'"(?>(?:\\.|[^"\\])*)"?'
-_OUTSIDE_A_COMMENT = re.compile(rf"{_QUOTED}|\(", re.DOTALL)
-_INSIDE_A_COMMENT = re.compile(r"\\.|[()]", re.DOTALL)
-_ENCODED_WORD = re.compile(r"=\?[^?\s]{1,60}\?[bBqQ]\?[^?\s]*+\?=")
-_MAILBOX = re.compile(rf'(?>(?:{_QUOTED}|<(?>(?:{_QUOTED}|[^<>"])*)>?|[^,;:"<])+)', re.DOTALL)
-_IN_BRACKETS = re.compile(rf'{_QUOTED}|<((?>(?:{_QUOTED}|[^<>"])*))', re.DOTALL)
-_BARE = re.compile(rf'(?>(?:{_QUOTED}|[^\s"])+)', re.DOTALL)
+# The property that names the domain, for each method of RFC 8601. They are in the order of the
+# headers that OpenDMARC and OpenDKIM leave, from the top.
+_METHODS = {
+    "dmarc": ("header.from",),
+    "spf": ("smtp.mailfrom",),
+    "dkim": ("header.d", "header.i"),
+}
+_RANKS = {method: rank for rank, method in enumerate(_METHODS)}
+_FAILURES = ("fail", "softfail", "hardfail")
+_RESULT = re.compile(rf'(?>(?:{QUOTED}|[^;"])+)', re.DOTALL)
+_PAIR = re.compile(rf'([\w./-]++)\s*+=\s*+((?>(?:{QUOTED}|[^\s"])*))|{QUOTED}|[\w./-]++', re.DOTALL)
 
 
 class Sender(NamedTuple):
-    """An address in lower case, with one spelling for all that mean the same mailbox."""
-
     user: str
     domain: str
 
     def __str__(self) -> str:
         return f"{self.user}@{self.domain}"
+
+
+class Proof(Enum):
+    PASS = auto()
+    FAIL = auto()
+    NONE = auto()  # the site has no results, or they say nothing
 
 
 def of(message: Message) -> Sender | None:
@@ -40,32 +52,57 @@ def of(message: Message) -> Sender | None:
 
 def authors(message: Message) -> list[Sender]:
     """Every different address in the `From` lines."""
-    spellings: list[str] = []
-    for line in message.undecoded("from")[:_MOST_LINES]:
-        bare_line = without_comments(_ENCODED_WORD.sub(" ", line)[-_MOST_CHARS:])
-        for mailbox in _MAILBOX.findall(bare_line):
-            spellings += list(filter(None, _IN_BRACKETS.findall(mailbox))) or _BARE.findall(mailbox)
-    return list(dict.fromkeys(filter(None, map(_address, spellings))))
+    lines = message.undecoded("from")[:_MOST_LINES]
+    found = [each for line in lines for each in address.in_header(line, _MOST_FROM_CHARS)]
+    return [Sender(*address.split(each)) for each in dict.fromkeys(found)]
 
 
-def without_comments(text: str) -> str:
-    """Comments nest, and a quoted string holds none."""
-    kept, start, at, depth = [], 0, 0, 0
-    while token := (_INSIDE_A_COMMENT if depth else _OUTSIDE_A_COMMENT).search(text, at):
-        at = token.end()
-        if token[0] == "(":
-            if not depth:
-                kept.append(text[start : token.start()])
-            depth += 1
-        elif token[0] == ")":
-            depth -= 1
-            start = at
-    return "".join(kept if depth else [*kept, text[start:]])
+def proof(message: Message, sender: Sender, authserv_id: str | None, *, relayed: bool) -> Proof:
+    """A pass must be for exactly the sender's domain.
+
+    Of `relayed` mail only signatures count, since SPF and DMARC have judged the relay's address.
+    """
+    results = [
+        result
+        for result in (_own_results(message, authserv_id.lower()) if authserv_id else ())
+        if result.method == "dkim" or not relayed
+    ]
+    failed = {result.method for result in results if result.outcome in _FAILURES}
+    passed = {result.domain for result in results if result.outcome == "pass"}
+    if sender.domain in passed and "dmarc" not in failed:
+        return Proof.PASS
+    return Proof.FAIL if failed else Proof.NONE
 
 
-def _address(spelling: str) -> Sender | None:
-    user, _, domain = spelling.strip().lower().rpartition("@")
-    if user.startswith("@"):  # a source route, as in @relay.example:ann@example.org
-        user = user.partition(":")[2]
-    user, domain = re.sub(r'\\(.)|"', r"\1", user).strip(), domain.strip().rstrip(".")
-    return Sender(user, domain) if user and domain and '"' not in domain else None
+class _Result(NamedTuple):
+    method: str
+    outcome: str
+    domain: str
+
+
+def _own_results(message: Message, authserv_id: str) -> Iterator[_Result]:
+    """A forged header lies right below the site's own. So a header counts only if each one above
+    it is ours too, and leaves its methods to a filter that ran earlier.
+    """
+    reached = -1
+    for line in message.undecoded("authentication-results")[:_MOST_LINES]:
+        if len(line) > _MOST_RESULTS_CHARS:  # a cut could shorten a domain to another
+            return
+        server, *clauses = _RESULT.findall(address.without_comments(line.lower())) or [""]
+        if re.split(r"[\s/]", server.replace('"', "").strip())[0] != authserv_id:
+            return
+        results = list(filter(None, map(_result, clauses)))
+        ranks = [_RANKS[result.method] for result in results]
+        if not ranks or min(ranks) <= reached:
+            return
+        yield from results
+        reached = max(ranks)
+
+
+def _result(clause: str) -> _Result | None:
+    (method, outcome), *pairs = _PAIR.findall(clause) or [("", "")]
+    if (method := method.partition("/")[0]) not in _METHODS:
+        return None
+    properties = dict(reversed(pairs))  # the first of each name
+    value = next(filter(None, map(properties.get, _METHODS[method])), "")
+    return _Result(method, outcome, address.normal_domain(value.rpartition("@")[2].strip('"<>')))

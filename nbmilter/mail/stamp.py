@@ -20,7 +20,9 @@ class Stamp(NamedTuple):
     received: int | None = None  # how many Received lines the daemon saw
     lacks: tuple[str, ...] = ()  # headers that the server may add after the daemon has looked
     limit: tuple[str, ...] = ()  # limits that the message went past
-    override: str = ""  # what overruled the model, as `rule`: gtube, allow or block
+    override: str = ""  # as `rule`, the step that came before the model
+    via: str = ""  # `relay`, if it came through one
+    seal: str = ""
 
     def __str__(self) -> str:
         text = (
@@ -32,7 +34,10 @@ class Stamp(NamedTuple):
         for key, names in (("lacks", self.lacks), ("limit", self.limit)):
             if names:
                 text += f"; {key}={','.join(names)}"
-        return f"{text}; rule={self.override}" if self.override else text
+        for key, value in (("via", self.via), ("seal", self.seal), ("rule", self.override)):
+            if value:
+                text += f"; {key}={value}"
+        return text
 
 
 def read(value: str) -> Stamp | None:
@@ -47,6 +52,8 @@ def read(value: str) -> Stamp | None:
             tuple(items["lacks"].split(",")) if "lacks" in items else (),
             tuple(items["limit"].split(",")) if "limit" in items else (),
             items.get("rule", ""),
+            items.get("via", ""),
+            items.get("seal", ""),
         )
     except (KeyError, ValueError):
         return None

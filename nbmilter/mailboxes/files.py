@@ -13,9 +13,10 @@ from io import BufferedReader
 from pathlib import Path
 
 from nbmilter.errors import UnreadableError
-from nbmilter.mail.stored import Mail
-from nbmilter.mailboxes.mailbox import MAX_MESSAGE_BYTES
+from nbmilter.mail.stored import Mail, gather
+from nbmilter.mailboxes.mailbox import HEAD_BYTES, MAX_MESSAGE_BYTES
 from nbmilter.mailboxes.reading import read_file
+from nbmilter.mailboxes.unpacking import chunks_of
 
 TOO_LARGE = f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
@@ -55,6 +56,10 @@ def read_message(file: BufferedReader, source: str) -> Mail:
     if os.fstat(file.fileno()).st_size > MAX_MESSAGE_BYTES:
         raise UnreadableError(TOO_LARGE)
     return next(read_file(file, source))
+
+
+def read_head(file: BufferedReader, source: str) -> Mail:
+    return gather([next(chunks_of(file), b"")[:HEAD_BYTES]], source)
 
 
 def open_regular(name: str, within: int) -> BufferedReader:

@@ -17,9 +17,12 @@ from nbmilter.config.retrain import Folders
 class Folder(StrEnum):
     JUNK = "junk"
     TRASH = "trash"
+    SENT = "sent"
     KEPT = "kept"
     IGNORED = "ignored"
 
+
+LISTED = (Folder.JUNK, Folder.SENT, Folder.KEPT)
 
 _JUNK = """junk, junk e-mail, junk email, junk-e-mail, junk mail, junkmail, spam, bulk mail,
     junk-mail, bulk,
@@ -43,17 +46,16 @@ _TRASH = """trash, bin, wastebasket, deleted, deleted items, deleted messages, e
     silinmiş öğeler, корзина, удаленные, удалённые, кошик, видалені, кошче, κάδος απορριμμάτων,
     διαγραμμένα, אשפה, פריטים שנמחקו, المهملات, العناصر المحذوفة, 已删除, 已删除邮件, 垃圾箱,
     垃圾桶, 刪除的郵件, ゴミ箱, ごみ箱, 削除済みアイテム, 휴지통, 지운 편지함, thùng rác, ถังขยะ"""
-_OUTGOING_OR_SHARED = """sent, sent items, sent messages, sent mail, sent-mail, outbox, drafts,
-    draft, templates, notes, shared, #shared, shared folders, other users, public, #public,
-    all mail, starred, important,
-    virtual, gesendet, gesendete elemente, gesendete objekte, entwürfe, envoyés,
-    éléments envoyés, messages envoyés, brouillons, enviados, enviadas, elementos enviados,
-    itens enviados, borradores, rascunhos, inviata, posta inviata, bozze, verzonden,
-    verzonden items, concepten, skickat, utkast, sendt, sendt post, sendte elementer, kladder,
-    lähetetyt, luonnokset, wysłane, elementy wysłane, kopie robocze, odeslané, odeslaná pošta,
-    koncepty, elküldött elemek, piszkozatok, gönderilmiş öğeler, taslaklar, отправленные,
-    черновики, надіслані, чернетки, απεσταλμένα, πρόχειρα, 已发送, 已发送邮件, 寄件備份, 草稿,
-    草稿箱, 送信済み, 送信済みアイテム, 下書き, 보낸 편지함, 임시 보관함"""
+_SENT = """sent, sent items, sent messages, sent mail, sent-mail, gesendet, gesendete elemente,
+    gesendete objekte, envoyés, éléments envoyés, messages envoyés, enviados, enviadas,
+    elementos enviados, itens enviados, inviata, posta inviata, verzonden, verzonden items, skickat,
+    sendt, sendt post, sendte elementer, lähetetyt, wysłane, elementy wysłane, odeslané,
+    odeslaná pošta, elküldött elemek, gönderilmiş öğeler, отправленные, надіслані, απεσταλμένα,
+    已发送, 已发送邮件, 寄件備份, 送信済み, 送信済みアイテム, 보낸 편지함"""
+_DRAFTS_OR_SHARED = """outbox, drafts, draft, templates, notes, shared, #shared, shared folders,
+    other users, public, #public, all mail, starred, important, virtual, entwürfe, brouillons,
+    borradores, rascunhos, bozze, concepten, utkast, kladder, luonnokset, kopie robocze, koncepty,
+    piszkozatok, taslaklar, черновики, чернетки, πρόχειρα, 草稿, 草稿箱, 下書き, 임시 보관함"""
 
 
 def _plain(name: str) -> str:
@@ -71,14 +73,16 @@ _BY_NAME = {
     for folder, names in (
         (Folder.JUNK, _JUNK),
         (Folder.TRASH, _TRASH),
-        (Folder.IGNORED, _OUTGOING_OR_SHARED),
+        (Folder.SENT, _SENT),
+        (Folder.IGNORED, _DRAFTS_OR_SHARED),
     )
     for name in names.split(",")
 }
 _BY_SPECIAL_USE = {
     "\\junk": Folder.JUNK,
     "\\trash": Folder.TRASH,
-    **dict.fromkeys(("\\sent", "\\drafts", "\\all", "\\flagged", "\\important"), Folder.IGNORED),
+    "\\sent": Folder.SENT,
+    **dict.fromkeys(("\\drafts", "\\all", "\\flagged", "\\important"), Folder.IGNORED),
 }
 
 

@@ -21,13 +21,14 @@ from nbmilter.config.retrain import Folders, Imap
 from nbmilter.errors import Error
 from nbmilter.mail.stored import Mail, gather
 from nbmilter.mailboxes.chunking import batched
-from nbmilter.mailboxes.folders import Folder, classify
-from nbmilter.mailboxes.mailbox import MAX_MESSAGE_BYTES, Entry, Marks, entry_key
+from nbmilter.mailboxes.folders import LISTED, Folder, classify
+from nbmilter.mailboxes.mailbox import HEAD_BYTES, MAX_MESSAGE_BYTES, Entry, Marks, entry_key
 
 TIMEOUT_SECONDS = 60
 PAUSES = (0, 0.2, 1.0)  # seconds before each attempt
 FLAGS_PER_FETCH = 1000
 BODIES_PER_FETCH = 5
+HEADS_PER_FETCH = 500
 
 T = TypeVar("T")
 
@@ -112,15 +113,17 @@ class ImapMailbox:
             return [
                 entry
                 for place, folder in folders.items()
-                if folder in (Folder.JUNK, Folder.KEPT)
+                if folder in LISTED
                 for entry in self._ask_about(place, partial(_entries, place, folder))
             ]
 
-    def read(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Mail]]:
+    def read(
+        self, entries: Sequence[Entry], *, heads: bool = False
+    ) -> Iterator[tuple[Entry, Mail]]:
         with contextlib.closing(self):
             for place, group in groupby(entries, lambda entry: entry.place):
-                for batch in batched(group, BODIES_PER_FETCH):
-                    yield from self._ask_about(place, partial(_bodies, batch))
+                for batch in batched(group, HEADS_PER_FETCH if heads else BODIES_PER_FETCH):
+                    yield from self._ask_about(place, partial(_bodies, batch, heads))
 
     def close(self) -> None:
         if self._client is not None:
@@ -171,7 +174,7 @@ def _folders(settings: Folders, client: IMAPClient) -> dict[str, Folder]:
         parent = folders.get(name[: -len(path[-1]) - 1]) if len(path) > 1 else None
         if name.startswith(not_own):
             flags = ["\\all"]  # like that folder, it shows mail that is not the user's to judge
-        elif parent in (Folder.JUNK, Folder.TRASH):
+        elif parent in (Folder.JUNK, Folder.TRASH, Folder.SENT):
             flags.append(f"\\{parent}")
         folders[name] = classify(path, settings, flags)
     return folders
@@ -196,16 +199,17 @@ def _is_text(flag: bytes | int | None) -> bool:
     return isinstance(flag, bytes)
 
 
-def _bodies(entries: list[Entry], client: IMAPClient) -> list[tuple[Entry, Mail]]:
+def _bodies(entries: list[Entry], heads: bool, client: IMAPClient) -> list[tuple[Entry, Mail]]:
     validity = client.select_folder(entries[0].place, readonly=True)[b"UIDVALIDITY"]
     by_uid = {
         int(entry.name.partition("/")[2]): entry
         for entry in entries
         if entry.name.startswith(f"{validity}/")
     }
-    replies = client.fetch(list(by_uid), [f"BODY.PEEK[]<0.{MAX_MESSAGE_BYTES}>"])
+    section, most = ("[HEADER]", HEAD_BYTES) if heads else ("[]", MAX_MESSAGE_BYTES)
+    replies = client.fetch(list(by_uid), [f"BODY.PEEK{section}<0.{most}>"])
     return [
         (by_uid[uid], gather([body], f"{entries[0].place}, UID {uid}"))
         for uid, reply in replies.items()
-        if (body := reply.get(b"BODY[]<0>")) is not None
+        if (body := reply.get(f"BODY{section}<0>".encode())) is not None
     ]

@@ -1,10 +1,10 @@
 """What every source of mailboxes provides: a cheap listing, and the messages on request.
 
-A source only reads. It lists Junk and the kept folders, and leaves out mail marked as deleted,
-which is the old copy of a move that has not been expunged yet.
+A source only reads. It lists Junk, Sent and the kept folders, and leaves out mail marked as
+deleted, which is the old copy of a move that has not been expunged yet.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, Self
 
 import msgspec
@@ -15,6 +15,7 @@ from nbmilter.mailboxes.batch import Skipped
 from nbmilter.mailboxes.folders import Folder
 
 MAX_MESSAGE_BYTES = 64 << 20
+HEAD_BYTES = 1 << 16
 FILED_KEYWORD = "$NBMilterFiled"  # set by config/dovecot/sieve/file-spam.sieve
 
 _FOLDER_BITS = 0xFFFF << 48  # of an entry's key
@@ -74,6 +75,15 @@ def _hash(text: str) -> int:
     return xxhash.xxh3_64_intdigest(text.encode(errors="surrogateescape"))
 
 
+def user_named(login: str, users: Collection[str]) -> str:
+    """`ann` and `ann@example.org` are one user, if only one mailbox can be meant."""
+    if login in users:
+        return login
+    local = login.partition("@")[0]
+    meant = [user for user in users if user == local or user.partition("@")[0] == login]
+    return meant[0] if len(meant) == 1 else login
+
+
 class Mailbox(Protocol):
     """Both methods raise Error if the mailbox cannot be read at all."""
 
@@ -85,7 +95,9 @@ class Mailbox(Protocol):
     def entries(self, arrivals: Mapping[int, int]) -> list[Entry]:
         """`arrivals` has the arrival time by key of those seen before, which saves a look."""
 
-    def read(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Mail | Skipped]]:
+    def read(
+        self, entries: Sequence[Entry], *, heads: bool = False
+    ) -> Iterator[tuple[Entry, Mail | Skipped]]:
         """A message that has gone since the listing or is `unreadable` is left out, and one that
-        can never be read from this source is Skipped.
+        can never be read from this source is Skipped. With `heads`, the headers are enough.
         """

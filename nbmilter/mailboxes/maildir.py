@@ -17,8 +17,8 @@ from nbmilter.config.retrain import Folders
 from nbmilter.errors import Error, UnreadableError
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped
-from nbmilter.mailboxes.files import open_folder, open_regular, read_message
-from nbmilter.mailboxes.folders import Folder, classify
+from nbmilter.mailboxes.files import open_folder, open_regular, read_head, read_message
+from nbmilter.mailboxes.folders import LISTED, Folder, classify
 from nbmilter.mailboxes.mailbox import Entry, Marks, entry_key
 
 MAX_DEPTH = 30  # of nested folders
@@ -87,13 +87,15 @@ class Maildir:
                     entries += _entries(place, descriptor, folder, arrivals)
         return entries
 
-    def read(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Mail | Skipped]]:
+    def read(
+        self, entries: Sequence[Entry], *, heads: bool = False
+    ) -> Iterator[tuple[Entry, Mail | Skipped]]:
         with self._open() as root:
             for place, group in groupby(entries, lambda entry: entry.place):
                 with self._trying(place), open_folder(place, root) as folder:
                     for entry in group:
                         with self._trying(place):
-                            yield entry, _read(entry.name, folder, f"{place}/{entry.name}")
+                            yield entry, _read(entry.name, folder, f"{place}/{entry.name}", heads)
 
     @contextlib.contextmanager
     def _trying(self, place: str) -> Iterator[None]:
@@ -118,7 +120,7 @@ class Maildir:
             raise Error(f"cannot read {error.filename}: {error.strerror}") from error
 
     def _folders(self, descriptor: int, place: Path) -> Iterator[tuple[Path, int, Folder]]:
-        """Junk and the kept folders, here and below."""
+        """Those that are listed, here and below."""
         with os.scandir(descriptor) as listing:
             is_folder = {item.name: item.is_dir(follow_symlinks=False) for item in listing}
         if "dbox-Mails" in is_folder:
@@ -129,7 +131,7 @@ class Maildir:
                 self._expect_one_mailbox(place)
             folder = classify(_levels(place), self._settings, shared)
             self.has_junk |= folder is Folder.JUNK
-            if folder in (Folder.JUNK, Folder.KEPT):
+            if folder in LISTED:
                 yield place, descriptor, folder
         if len(place.parts) >= MAX_DEPTH:
             return
@@ -202,9 +204,9 @@ def _keywords(folder: int) -> dict[str, str]:
     return {chr(ord("a") + int(number)): keyword for number, keyword in lines}
 
 
-def _read(name: str, folder: int, source: str) -> Mail | Skipped:
+def _read(name: str, folder: int, source: str, heads: bool) -> Mail | Skipped:
     try:
         with open_regular(name, folder) as file:
-            return read_message(file, source)
+            return (read_head if heads else read_message)(file, source)
     except UnreadableError as reason:
         return Skipped(source, str(reason))

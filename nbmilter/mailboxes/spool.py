@@ -20,7 +20,7 @@ from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped
 from nbmilter.mailboxes.files import open_regular, read_message
 from nbmilter.mailboxes.folders import Folder, classify
-from nbmilter.mailboxes.mailbox import Marks
+from nbmilter.mailboxes.mailbox import Marks, user_named
 
 LINE_BYTES = 1000
 ABANDONED_SECONDS = 3600  # after which a half-written file is removed
@@ -31,6 +31,7 @@ class Move(NamedTuple):
     folder: Folder
     marks: Marks
     mail: Mail
+    at: float
 
 
 class Spool:
@@ -79,7 +80,8 @@ class Spool:
                 event, user, place = (line.decode(errors="replace").strip() for line in lines)
                 if event not in ("junk", "rescue", "upload") or not user:
                     raise UnreadableError("not written by nbmilter-spool")
-                user, owner = _mailbox_name(user.lower(), users), os.fstat(file.fileno()).st_uid
+                user, status = user_named(user.lower(), users), os.fstat(file.fileno())
+                owner = status.st_uid
                 if owner not in (0, os.fstat(folder).st_uid) and _is_another_login(owner, user):
                     raise UnreadableError(f"names {user}, but uid {owner} wrote it")
                 mail = read_message(file, source)
@@ -96,16 +98,9 @@ class Spool:
         flags = ["\\Junk"] if event == "junk" else []
         kind = classify(re.split(r"[./]", place), self._folders, flags)
         # A person made this move, so they have seen the message, whatever its flags.
-        return Move(user, kind, Marks(read=True, out_of_junk=event == "rescue"), mail)
-
-
-def _mailbox_name(login: str, users: Collection[str]) -> str:
-    """`ann` and `ann@example.org` are one user, if only one mailbox can be meant."""
-    if login in users:
-        return login
-    local = login.partition("@")[0]
-    meant = [user for user in users if user == local or user.partition("@")[0] == login]
-    return meant[0] if len(meant) == 1 else login
+        return Move(
+            user, kind, Marks(read=True, out_of_junk=event == "rescue"), mail, status.st_mtime
+        )
 
 
 def _is_another_login(owner: int, user: str) -> bool:

@@ -12,6 +12,7 @@ from nbmilter.milter import wire
 from nbmilter.milter.wire import LENGTH, packet, strings
 
 OUTSIDE = "192.0.2.1"  # kept for documentation, so that no site trusts it
+NOBODY = "check@server.invalid"
 
 _OFFER = wire.OPTIONS.pack(wire.VERSION, 0x1FF, 0xFFFFF)
 _HEADER = re.compile(rb"([!-9;-~]+)[ \t]*: ?(.*(?>(?:\n[ \t].*)*))\n?")
@@ -66,7 +67,7 @@ class Client:
         self,
         message: bytes,
         sender: str = "check@client.invalid",
-        recipients: tuple[str, ...] = ("check@server.invalid",),
+        recipients: tuple[str, ...] = (NOBODY,),
         login: str = "",
         queue_id: str = "check",
     ) -> None:

@@ -26,7 +26,7 @@ class Conversation:
         self._replies: dict[bytes, bytes] = {}  # by step, once they are negotiated
         self._abilities = 0
         self._queue_id = ""
-        self._is_authenticated = False
+        self._login = ""
         self.in_message = False
         self.is_over = False
 
@@ -92,7 +92,7 @@ class Conversation:
             case wire.SMFIC_MAIL:
                 self.in_message = True
                 sender = data[: data.index(0)]
-                self._session.mail(sender, is_authenticated=self._is_authenticated)
+                self._session.mail(sender, self._login)
             case wire.SMFIC_RCPT:
                 self._session.recipient(data[: data.index(0)])
             case wire.SMFIC_BODYEOB:
@@ -114,10 +114,10 @@ class Conversation:
         if data[:1] in (wire.SMFIC_MAIL, wire.SMFIC_DATA, wire.SMFIC_BODYEOB):
             items = data[1:].split(b"\0")
             macros = dict(zip(items[::2], items[1::2], strict=False))
-            if queue_id := macros.get(wire.SMFIR_INSHEADER) or macros.get(b"{i}"):
+            if queue_id := macros.get(b"i") or macros.get(b"{i}"):
                 self._queue_id = queue_id[:64].decode(errors="replace")
             if data[:1] == wire.SMFIC_MAIL:
-                self._is_authenticated = bool(macros.get(b"{auth_authen}"))
+                self._login = macros.get(b"{auth_authen}", b"")[:320].decode(errors="replace")
 
     def _connect(self, data: bytes) -> None:
         rest = data[data.index(0) + 1 :]  # after the host name: family, port and address
@@ -133,7 +133,7 @@ class Conversation:
         return _answer(outcome, self._abilities)
 
     def _forget_message(self) -> None:
-        self.in_message, self._queue_id, self._is_authenticated = False, "", False
+        self.in_message, self._queue_id, self._login = False, "", ""
 
 
 @lru_cache(8)

@@ -99,7 +99,7 @@ def _connect(context: Context, _name: str, family: int, peer: Any) -> int:
 
 def _mail(context: Context, sender: bytes, *_options: bytes) -> int:
     session, replies = _state(context)
-    session.mail(sender, is_authenticated=bool(_macro(context, "{auth_authen}")))
+    session.mail(sender, _macro(context, "{auth_authen}"))
     return replies[wire.SMFIC_MAIL]
 
 

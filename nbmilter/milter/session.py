@@ -12,11 +12,13 @@ from functools import lru_cache
 from ipaddress import IPv6Address, ip_address
 from typing import NamedTuple
 
+from nbmilter.config.lists import IP
+from nbmilter.filter.correspondents import Letter, letter
 from nbmilter.filter.decision import SPAM_HEADERS, Decision, Filter
-from nbmilter.filter.policy import IP, Envelope
-from nbmilter.mail import stamp
+from nbmilter.filter.policy import Envelope
+from nbmilter.mail import address, stamp
 from nbmilter.mail.excerpt import Excerpt
-from nbmilter.mail.message import parse
+from nbmilter.mail.message import parse, parse_headers
 
 MAX_RECIPIENTS = 50_000
 
@@ -29,7 +31,7 @@ class Outcome(NamedTuple):
     decision: Decision
     removals: list[tuple[str, int]]  # each header by its index among its name, highest first
     seconds: float
-    failure: Exception | None
+    letter: Letter | None  # if it was outgoing, and makes correspondents
 
 
 class Session:
@@ -42,20 +44,20 @@ class Session:
         self._is_local = False
         self.abort()
 
-    def connect(self, address: str, port: int, *, is_unix: bool = False) -> None:
-        self._client = _ip(address)
+    def connect(self, client: str, port: int, *, is_unix: bool = False) -> None:
+        self._client = _ip(client)
         # This is how Postfix presents its sendmail command.
         self._is_local = is_unix or (not port and bool(self._client and self._client.is_loopback))
         self._envelope = Envelope(self._client, self._is_local)
 
-    def mail(self, sender: bytes, *, is_authenticated: bool) -> None:
+    def mail(self, sender: bytes, login: str) -> None:
         self.abort()
-        self._envelope.sender = sender.decode(errors="replace")
-        self._envelope.is_authenticated = is_authenticated
+        self._envelope.sender = _address(sender)
+        self._envelope.login = login
 
-    def recipient(self, address: bytes) -> None:
+    def recipient(self, recipient: bytes) -> None:
         if len(self._envelope.recipients) < MAX_RECIPIENTS:
-            self._envelope.recipients.append(address[:320].decode(errors="replace"))
+            self._envelope.recipients.append(_address(recipient))
 
     def headers(self, names: list[bytes], values: list[bytes]) -> None:
         """The next one or more headers."""
@@ -71,14 +73,17 @@ class Session:
         self._excerpt.feed(chunk)
 
     def end(self, queue_id: str) -> Outcome:
-        started, mail_filter, failure = time.perf_counter(), self._filter(), None
+        started, mail_filter, written = time.perf_counter(), self._filter(), None
+        exemption = mail_filter.policy.exemption(self._envelope)
         try:
-            if reason := mail_filter.policy.exemption(self._envelope):
-                decision = mail_filter.exempt(reason)
-            else:
+            if not exemption:
                 decision = mail_filter.decide(self._envelope, parse(self._excerpt.close()))
+            else:
+                decision = mail_filter.exempt(exemption)
+                if mail_filter.settings.user_senders:
+                    written = letter(self._envelope, parse_headers(self._excerpt.close()))
         except Exception as error:  # noqa: BLE001 - the boundary around one message
-            decision, failure = mail_filter.failed(), error
+            decision = decision._replace(failure=error) if exemption else mail_filter.failed(error)
         removals = [
             (_VERDICT_HEADERS[name], index)
             for name, count in self._forged.items()
@@ -86,7 +91,7 @@ class Session:
             for index in range(count, 0, -1)
         ]
         self.abort()
-        return Outcome(queue_id, decision, removals, time.perf_counter() - started, failure)
+        return Outcome(queue_id, decision, removals, time.perf_counter() - started, written)
 
     def abort(self) -> None:
         self._envelope = Envelope(self._client, self._is_local)
@@ -95,9 +100,13 @@ class Session:
         self._in_body = False
 
 
+def _address(spelling: bytes) -> str:
+    return address.normal(spelling[:1000].decode(errors="replace"))
+
+
 @lru_cache(1024)
 def _ip(text: str) -> IP | None:
     with suppress(ValueError):
-        address = ip_address(text.removeprefix("IPv6:"))
-        return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+        client = ip_address(text.removeprefix("IPv6:"))
+        return (client.ipv4_mapped or client) if isinstance(client, IPv6Address) else client
     return None

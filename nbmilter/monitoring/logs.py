@@ -9,9 +9,12 @@ import os
 import re
 import select
 import time
+import traceback
 from contextlib import suppress
 from functools import lru_cache
 from typing import Literal
+
+from nbmilter.errors import Error
 
 _BARE = re.compile(r"[!#-<>-~]+")  # printable ASCII but for the space, " and =
 
@@ -32,6 +35,14 @@ def log(level: Literal["info", "warning", "error"], event: str, /, **facts: str 
     else:
         line = f"{now} {level} {event}{''.join(map(_pair, facts.items()))}"
     _write(line)
+
+
+def describe(failure: Exception) -> str:
+    """What and where. The text of a stray exception could quote the mail."""
+    if isinstance(failure, Error | OSError):
+        return str(failure)
+    place = traceback.extract_tb(failure.__traceback__)[-1]
+    return f"{type(failure).__name__} at {place.filename}:{place.lineno}"
 
 
 def _write(line: str) -> None:

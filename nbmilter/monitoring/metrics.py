@@ -13,10 +13,10 @@ from prometheus_client.registry import Collector
 
 from nbmilter import __version__
 from nbmilter.config.values import Address
-from nbmilter.labels import Label
+from nbmilter.labels import Label, Rule
 from nbmilter.store.last_run import LastRun
 
-ERROR_KINDS = ("scan", "protocol", "refused", "model", "config", "worker", "database")
+ERROR_KINDS = ("scan", "protocol", "refused", "model", "config", "worker", "database", "senders")
 _OUTCOMES = {
     "ham": ("accept",),
     "spam": ("accept", "tag", "reject", "quarantine", "would_reject"),
@@ -44,6 +44,10 @@ class Meters:
             for action in actions
         }
         self.errors = {kind: errors.labels(kind) for kind in ERROR_KINDS}
+        decisions = prometheus.Counter(
+            "nbmilter_decisions", "Verdicts, by the step that gave them.", ("rule",), registry=None
+        )
+        self.decisions = {rule: decisions.labels(rule) for rule in (*Rule, "model")}
         self.scores = prometheus.Histogram(
             "nbmilter_score", "Scores given.", buckets=_SCORES, registry=None
         )

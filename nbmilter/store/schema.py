@@ -1,4 +1,4 @@
-"""The ledger's tables, the same on SQLite and PostgreSQL. None holds the text of any mail.
+"""The ledger's tables, the same on SQLite and PostgreSQL. None holds a subject or a body.
 
 A change here needs a new FORMAT and a revision of that name in migrations/versions.
 Times are seconds since the epoch.
@@ -81,6 +81,24 @@ mailboxes = Table(
     metadata,
     Column("address", LargeBinary, primary_key=True),
     Column("state", LargeBinary, nullable=False),
+)
+
+# Each user's senders. `published` is the content of the user's file on every host.
+senders = Table(
+    "senders",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", BigInteger, nullable=False, index=True),
+    Column("published", LargeBinary, nullable=False),
+    Column("signs", LargeBinary, nullable=False),
+)
+
+# One row, which says whose each address is.
+directory = Table(
+    "directory",
+    metadata,
+    Column("version", BigInteger, primary_key=True, autoincrement=False),
+    Column("content", LargeBinary, nullable=False),
 )
 
 # The latest model, compressed, for the daemons on other hosts. Empty on SQLite.

@@ -23,6 +23,16 @@ def prepare(state: Path) -> None:
         raise Error(f"cannot write to the state folder {state}; run this as its owner or as root")
 
 
+def prepare_below(folder: Path) -> None:
+    """Make a folder in the state, unless it is there. It must be no link, since root may write."""
+    folder.mkdir(0o700, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        _hand_over(descriptor, folder.parent, 0o2770)
+    finally:
+        os.close(descriptor)
+
+
 def open_owned(path: Path) -> BinaryIO:
     """Open a file of the state for update, creating it if need be."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
@@ -70,8 +80,8 @@ def sync(file: BinaryIO) -> None:
     os.fsync(file.fileno())
 
 
-def _hand_over(descriptor: int, state: Path) -> None:
+def _hand_over(descriptor: int, state: Path, most_open: int = 0o660) -> None:
     folder = state.stat()
     with suppress(PermissionError):  # only root can give a file away
-        os.fchmod(descriptor, folder.st_mode & 0o660)
+        os.fchmod(descriptor, folder.st_mode & most_open)
         os.fchown(descriptor, folder.st_uid if os.geteuid() == 0 else -1, folder.st_gid)

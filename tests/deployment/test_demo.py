@@ -18,6 +18,8 @@ def test_the_demo_tags_learns_a_correction_and_rejects():
         ("spam", "spam"),
         *[("pitch", "ham")] * 3,
         ("next-pitch", "spam"),
+        ("news", "spam"),
+        ("news", "ham"),
         ("spam", "spam"),
     ]
     assert "X-Spam-Flag: YES" in done.stdout

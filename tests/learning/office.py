@@ -76,7 +76,8 @@ class Office:
 
     def retrain(self, days_later=0, **options):
         self.now += int(days_later * DAY) + 1
-        with patch("time.time", lambda: self.now):
+        ticks = itertools.count(self.now, 1e-6)
+        with patch("time.time", lambda: next(ticks)):
             return retrain(self.site.settings, **options)
 
     def model(self):

@@ -27,9 +27,13 @@ def flagged_ham(number):
     return samples.message("tricky.raffle", number)
 
 
-def receive(postfix, client, message):
+def receive(postfix, client, message, to=USER):
     """Send a message, and return the folder that it is delivered to, left selected, and its UID."""
-    assert postfix.send(message, to=[USER]).code == 250
+    assert postfix.send(message, to=to.split()).code == 250
+    return arrival(client, message)
+
+
+def arrival(client, message):
     message_id = message.partition(b"Message-ID: <")[2][:16].decode()
 
     def delivered():

@@ -14,3 +14,4 @@ def test_a_site_learns_from_its_mailboxes_alone(corpus_index):
     assert found.ham_flagged <= 6, found
     assert found.spam_missed <= 14, found
     assert found.one_minus_roca <= 0.25, found
+    assert found.unwanted_delivered <= found.unwanted / 10, found

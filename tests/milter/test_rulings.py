@@ -121,7 +121,7 @@ def test_no_limit_saves_a_forged_header_or_the_spam_behind_it(trained_site, engi
         answer = daemon.ask(padding + FORGED + padding + SPAM)
     assert answer.removed == ALL_FORGED
     assert answer.header("X-NBMilter").startswith("verdict=spam;")
-    assert answer.header("X-NBMilter").endswith("limit=headers,size")
+    assert "; limit=headers,size;" in answer.header("X-NBMilter")
 
 
 def test_hostile_mail_gets_a_verdict_in_little_memory(trained_site, engine):

@@ -1,5 +1,6 @@
 """Hosts with state folders of their own, on one PostgreSQL."""
 
+import re
 import subprocess
 from contextlib import ExitStack
 
@@ -10,8 +11,9 @@ from nbmilter.store import model_file
 from tests import samples
 from tests.command import Site
 from tests.daemon.load import mail_load
+from tests.filter.deciding import mail_from
 from tests.learning.office import Office
-from tests.servers.base import wait_until
+from tests.servers.base import REPOSITORY, wait_until
 from tests.servers.daemon import Daemon
 from tests.servers.postfix import Postfix
 from tests.servers.postgresql import PostgreSQL
@@ -63,6 +65,22 @@ def test_a_daemon_needs_only_read_access_and_checks_what_it_fetches(postgresql, 
     refused = mx.run("learn", "--spam", "-", stdin=SPAM, exits=(2,)).stderr
     assert "permission denied" in refused
     assert "s3cret" not in daemon.log() + refused
+
+
+def test_a_letter_through_one_host_covers_the_reply_through_another(postgresql, host):
+    url = postgresql.new_database()
+    host(url).learn(ham=samples.ham(100), spam=samples.spam(100))
+    with psycopg.connect(url) as admin:
+        admin.execute("CREATE ROLE nbmilter_mx LOGIN")
+        for grant in re.findall(r"GRANT .*;", (REPOSITORY / "docs/postgresql.md").read_text()):
+            admin.execute(grant)
+    reply, ann = mail_from("pat@client.example"), "ann@example.org"
+    sites = [host(url.replace("nbmilter@", "nbmilter_mx@")) for _ in range(2)]
+    with Daemon(sites[0]) as submission, Daemon(sites[1]) as mx:
+        with submission.client(client="127.0.0.1") as webmail:
+            webmail.ask(mail_from(ann), sender=ann, recipients=["pat@client.example"])
+        wait_until(lambda: mx.stamp(reply, recipients=[ann]).override == "unproven_correspondent")
+        assert " error " not in submission.log() + mx.log()
 
 
 def test_status_shows_no_password(postgresql, host):

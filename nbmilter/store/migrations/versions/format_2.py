@@ -16,6 +16,7 @@ def upgrade() -> None:
     _make_acts()
     _remake_votes()
     _remake_runs()
+    _make_senders()
     with op.batch_alter_table("messages") as messages:
         messages.drop_column("arrived")
         messages.drop_column("origin")
@@ -44,6 +45,21 @@ def _make_acts() -> None:
             CASE state WHEN 'withdrawn' THEN 'withdraw' ELSE 'release' END
         FROM votes WHERE state = 'withdrawn' OR (state = 'active' AND vouched AND reason != 'learn')
         """
+    )
+
+
+def _make_senders() -> None:
+    op.create_table(
+        "senders",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("version", sa.BigInteger, nullable=False, index=True),
+        sa.Column("published", sa.LargeBinary, nullable=False),
+        sa.Column("signs", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "directory",
+        sa.Column("version", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("content", sa.LargeBinary, nullable=False),
     )
 
 

@@ -1,0 +1,118 @@
+"""Gathers signs for users' senders, and adds them to the ledger.
+
+It also works out whose each address is. A mailbox owns the address of its name. Any other address
+belongs to all the mailboxes in which mail lies that has the daemon's seal for it.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from zlib import crc32
+
+from nbmilter.config.settings import Settings
+from nbmilter.filter.correspondents import Letter
+from nbmilter.learning.senders import Kind, Senders, Sign
+from nbmilter.mail import address
+from nbmilter.mailboxes.mailbox import user_named
+from nbmilter.store import database, senders, state
+from nbmilter.store.sender_files import Directory
+from nbmilter.store.senders import SenderLedger
+
+MOST_USERS = 100_000  # past which outgoing mail makes no new one
+MOST_ALIASES = 200  # of each user
+_ABSENCE_SECONDS = 60 * 86400  # after which a mailbox is gone, or has left an alias
+_DAY = 86400
+
+
+class Update:
+    def __init__(self) -> None:
+        self.mailboxes: set[str] = set()
+        self._signs: defaultdict[str, list[tuple[str, Sign]]] = defaultdict(list)
+        self._sent: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        self._aliases: defaultdict[str, dict[str, int]] = defaultdict(dict)
+
+    def add(self, user: str, sender: str, sign: Sign) -> None:
+        self._signs[user].append((sender, sign))
+
+    def add_letter(self, user: str, recipients: Iterable[str], message_id: str, at: float) -> None:
+        """The daemon and Sent both bring a letter, and its id makes that one sign."""
+        sign = Sign(Kind.WRITTEN_TO, crc32((message_id or str(at)).encode()), int(at), at)
+        self._signs[user] += [(recipient, sign) for recipient in recipients if "@" in recipient]
+        if message_id:
+            self._sent[user][message_id] = at
+
+    def add_alias(self, user: str, alias: str, at: int) -> None:
+        own = self._aliases[alias]
+        own[user] = max(own.get(user, 0), at - at % _DAY)
+
+    def record(self, ledger: SenderLedger) -> None:
+        directory, now = ledger.directory(), time.time()
+        for user in list(self._signs):
+            directory.users.setdefault(user, 0)
+            with editing(ledger, user) as own:
+                for sender, sign in self._signs.pop(user):
+                    own.add(sender, sign)
+                own.sent |= self._sent[user]
+        if self.mailboxes:
+            self._note_mailboxes(directory, int(now - now % _DAY))
+            self._note_aliases(directory)
+        ledger.save_directory(directory)
+
+    def _note_mailboxes(self, directory: Directory, today: int) -> None:
+        gone = [user for user, seen in directory.users.items() if seen < today - _ABSENCE_SECONDS]
+        directory.users |= dict.fromkeys(gone, 0) | dict.fromkeys(sorted(self.mailboxes), today)
+
+    def _note_aliases(self, directory: Directory) -> None:
+        by_user = defaultdict(list)
+        for alias in (directory.aliases.keys() | self._aliases.keys()) - self.mailboxes:
+            seen = dict(directory.aliases.get(alias, {}))
+            seen |= {user: max(at, seen.get(user, 0)) for user, at in self._aliases[alias].items()}
+            for user, at in seen.items():
+                if at > max(seen.values()) - _ABSENCE_SECONDS:
+                    by_user[user].append((at, alias))
+        directory.aliases = {}
+        for user, own in sorted(by_user.items()):
+            for at, alias in sorted(own)[-MOST_ALIASES:]:
+                directory.aliases.setdefault(alias, {})[user] = at
+
+
+@contextmanager
+def editing(ledger: SenderLedger, user: str) -> Iterator[Senders]:
+    own = Senders.unpack(before := ledger.signs(user))
+    yield own
+    published = own.settle(time.time())
+    if (signs := own.pack()) != before:
+        ledger.save(user, signs, published)
+
+
+@contextmanager
+def writing(settings: Settings) -> Iterator[SenderLedger]:
+    """A turn at the ledger that leaves the model alone."""
+    state.prepare(settings.state)
+    with state.locked(settings.state):
+        with database.writing(settings) as connection:
+            yield SenderLedger(connection)
+        senders.publish(settings)
+
+
+def record_letters(settings: Settings, letters: Iterable[Letter]) -> None:
+    with writing(settings) as ledger:
+        update, directory = Update(), ledger.directory()
+        mailboxes = {user for user, seen in directory.users.items() if seen}
+        for letter in letters:
+            for user in _writers(letter, directory, mailboxes, settings.recipient_delimiter):
+                if user.isprintable() and (
+                    user in directory.users or len(directory.users) < MOST_USERS
+                ):
+                    update.add_letter(user, letter.recipients, letter.message_id, letter.at)
+        update.record(ledger)
+
+
+def _writers(
+    letter: Letter, directory: Directory, mailboxes: set[str], delimiters: str
+) -> Collection[str]:
+    if letter.login:
+        return [user_named(letter.login, mailboxes)]
+    owners = directory.owners(letter.sender, delimiters)
+    return owners or [address.without_extension(letter.sender)]
