@@ -18,7 +18,7 @@ from nbmilter.mailboxes.folders import classify
         ("迷惑メール", "junk"),
         ("Gelöschte Elemente", "trash"),
         ("Trash/Junk", "trash"),
-        ("Sent Items", "ignored"),
+        ("Sent Items", "sent"),
         ("Archive/Sent", "ignored"),
         ("Projects/Spam", "ignored"),
         ("Public/Junk", "ignored"),

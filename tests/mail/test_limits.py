@@ -84,6 +84,8 @@ STAMPS = st.builds(
     NAMES.map(lambda names: names[:3]),
     NAMES.map(lambda names: names[:3]),
     st.sampled_from(["", "allow"]),
+    st.sampled_from(["", "relay"]),
+    st.sampled_from(["", "1799073850.a166493bc837b1ca8eac"]),
 )
 
 

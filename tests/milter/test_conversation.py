@@ -43,7 +43,7 @@ def test_a_failure_is_marked_and_delivered(monkeypatch):
     answer, [outcome] = talk(WHOLE)
     assert b"verdict=error" in answer
     assert answer.endswith(packet(b"c"))
-    assert isinstance(outcome.failure, ZeroDivisionError)
+    assert isinstance(outcome.decision.failure, ZeroDivisionError)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_any_packets_give_one_answer_however_they_are_cut(data, at):
     def result(*chunks):
         with suppress(ProtocolError):
             answer, outcomes = talk(OFFER, *chunks)
-            assert not any(outcome.failure for outcome in outcomes)
+            assert not any(outcome.decision.failure for outcome in outcomes)
             return answer
         return None
 
