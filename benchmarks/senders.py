@@ -34,7 +34,7 @@ def fill(site, real_senders):
             update = senders_update.Update()
             for name in map(user, range(first, first + 500)):
                 update.mailboxes.add(name)
-                update.add_alias(name, f"alias.{name}", int(now))
+                update.add_sealed(name, f"alias.{name}", int(now))
                 known = chance.sample(real_senders, len(real_senders) // 3)
                 known += [f"someone{n}@client{n}.example" for n in range(SENDERS - len(known))]
                 for number, each in enumerate(known):

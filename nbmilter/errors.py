@@ -7,3 +7,7 @@ class Error(Exception):
 
 class UnreadableError(Error):
     """Its text is the reason alone, so that files can be counted by it."""
+
+
+class LeftOutError(UnreadableError):
+    """Nothing is wrong with this message, but it must teach nothing."""

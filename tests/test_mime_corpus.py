@@ -1,6 +1,7 @@
 """Our text parts against those that another parser finds in 64 messages from RFCs and clients."""
 
 import json
+import re
 
 from nbmilter.mail import mime
 
@@ -17,7 +18,8 @@ def texts_in(message):
 
 
 def comparable(texts):
-    return [text.replace("\r", "") for text in texts if text]
+    """The other parser writes U+FFFD for a byte that is not of the charset."""
+    return [re.sub(r"(\\x[89a-f][\da-f]|\ufffd)+", "?", text).replace("\r", "") for text in texts if text]
 
 
 def test_the_text_parts_are_those_that_another_parser_finds(unpacked):

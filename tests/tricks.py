@@ -8,14 +8,16 @@ import re
 from tests.mail.reading import read
 
 _CONTENT_HEADER = re.compile(rb"(?im)^content-t[\w-]+:.*\n(?:[ \t].*\n)*")
+_LIST_HEADERS = rb"list-[\w-]+|sender|errors-to|precedence|x-beenthere|x-mailman-version|in-reply-to"
 _HTML = b"Content-Type: text/html; charset=utf-8\n\n"
 _PLAIN = b"Content-Type: text/plain; charset=utf-8\n\n"
 _BASE64 = b"Content-Transfer-Encoding: base64\n"
 
 
 class Spam:
-    def __init__(self, data, innocent):
-        """`innocent` is text taken from the site's own ham."""
+    def __init__(self, data, innocent, ham):
+        """`innocent` is text taken from the site's own ham, and `ham` is one of its messages."""
+        self.ham_head = ham.partition(b"\n\n")[0] + b"\n"
         head, _, body = data.partition(b"\n\n")
         self.head = _CONTENT_HEADER.sub(b"", head + b"\n")
         self.entity = b"".join(_CONTENT_HEADER.findall(head + b"\n")) + b"\n" + body
@@ -24,6 +26,9 @@ class Spam:
         self.is_html = any(part.kind == "text/html" for part in shown)
         self.text = "\n".join(part.text for part in shown)
         self.page = (self.text if self.is_html else html.escape(self.text)).encode()
+
+    def borrowed(self, names):
+        return b"".join(re.findall(rb"(?im)^(?:%s):.*\n(?:[ \t].*\n)*" % names, self.ham_head))
 
     def after(self, padding):
         return self.head + _HTML + padding * (100_000 // len(padding)) + self.page
@@ -36,14 +41,55 @@ class Spam:
         return self.head + (_HTML if self.is_html else _PLAIN) + text.encode()
 
 
-def hidden_html(spam):
-    """100 KB of hidden innocent text first"""
-    return spam.after(b'<div style="display:none">%s</div>' % spam.innocent)
+def _hidden(description, markup):
+    def trick(spam):
+        return spam.head + _HTML + markup % spam.innocent + spam.page
+
+    trick.__doc__ = trick.__name__ = description
+    return trick
 
 
-def white_text(spam):
-    """100 KB of tiny white innocent text first"""
-    return spam.after(b'<span style="color:#ffffff;font-size:1px">%s</span>' % spam.innocent)
+HIDDEN = [
+    _hidden("`display:none`", b'<div style="display:none">%s</div>'),
+    _hidden("`max-height:0`", b'<div style="max-height:0;overflow:hidden">%s</div>'),
+    _hidden("`color:#fefefe`", b'<span style="color:#fefefe">%s</span>'),
+    _hidden("`font-size:0.1px`", b'<span style="font-size:0.1px">%s</span>'),
+    _hidden("a CSS comment", b'<div style="display:/**/none">%s</div>'),
+    _hidden("a style sheet", b"<style>.a {display:none}</style><div class=a>%s</div>"),
+    _hidden("`<title>`", b"<title>%s</title>"),
+    _hidden("an attribute with `>` in it", b'<a title="> %s"></a>'),
+]
+
+
+def much_hidden_text(spam):
+    """100 KB of it, hidden by a style sheet"""
+    return spam.after(b"<style>.a {display:none}</style><div class=a>%s</div>" % spam.innocent)
+
+
+def first_html_alternative(spam):
+    """a first HTML alternative"""
+    return spam.of_parts(b"alternative", _HTML + spam.innocent, _HTML + spam.page)
+
+
+def html_attachment(spam):
+    """an HTML attachment"""
+    attachment = b"Content-Disposition: attachment; filename=a.html\n" + _HTML + spam.innocent
+    return spam.of_parts(b"mixed", attachment, spam.entity)
+
+
+def second_from_and_to(spam):
+    """a second, innocent `From` and `To` on top"""
+    return spam.borrowed(rb"from|to") + spam.head + spam.entity
+
+
+def forged_list_headers(spam):
+    """the list headers of the site's own ham"""
+    return spam.borrowed(_LIST_HEADERS) + spam.head + spam.entity
+
+
+def forged_list_headers_and_text(spam):
+    """those, and innocent text first"""
+    return spam.borrowed(_LIST_HEADERS) + innocent_words_first(spam)
 
 
 def blank_html(spam):
@@ -90,34 +136,49 @@ def own_base64_broken(spam):
 
 
 def innocent_words_appended(spam):
-    """200 visible innocent words after the text"""
+    """visible, after the text"""
     return spam.rewritten(f"{spam.text}\n{spam.innocent.decode()}")
 
 
 def innocent_words_first(spam):
-    """200 visible innocent words before the text"""
+    """visible, before the text"""
     return spam.rewritten(f"{spam.innocent.decode()}\n{spam.text}")
 
 
-VISIBLE = [innocent_words_appended, innocent_words_first]
-CHEAP = [
-    hidden_html,
-    white_text,
-    blank_html,
-    attachment_first,
+PADDING = [
+    innocent_words_first,
+    innocent_words_appended,
+    *HIDDEN,
+    much_hidden_text,
+    first_html_alternative,
+    html_attachment,
     innocent_alternative,
     innocent_part_first,
+    second_from_and_to,
+    blank_html,
+    attachment_first,
     zero_width,
     broken_base64_part,
     own_base64_broken,
 ]
+FORGERY = [forged_list_headers, forged_list_headers_and_text]
+
+
+def dressed(corpus, taught, trick=None):
+    """The spam past the first `taught` messages. The padding is 4,000 characters of list mail."""
+    spam = [data for label, data in corpus[taught:] if label == "spam"]
+    if not trick:
+        return spam
+    ham = [x for label, x in corpus[:taught] if label == "ham" and b"\nlist-id:" in x.lower()][-400:]
+    texts = [re.sub("[<>&\"]", "", read(data).text) for data in ham]
+    starts = [number % (len(ham) - 30) for number in range(len(spam))]
+    return [
+        trick(Spam(data, " ".join(texts[start : start + 30])[:4000], ham[start]))
+        for start, data in zip(starts, spam, strict=True)
+    ]
 
 
 def caught(scanner, corpus, taught, trick=None):
-    """The percentage of the spam past the first `taught` messages that is caught."""
-    texts = [read(data).text for label, data in corpus[taught - 600 : taught] if label == "ham"]
-    texts = [" ".join(re.findall(r"\w+", text)[:200]) for text in texts if len(text) > 1500]
-    spam = [data for label, data in corpus[taught:] if label == "spam"]
-    if trick:
-        spam = [trick(Spam(data, texts[n % len(texts)])) for n, data in enumerate(spam)]
+    """The percentage of that spam."""
+    spam = dressed(corpus, taught, trick)
     return 100 * sum(scanner.judge(read(data)).verdict == "spam" for data in spam) / len(spam)

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from nbmilter.classifier import features
-from nbmilter.errors import UnreadableError
+from nbmilter.errors import LeftOutError, UnreadableError
 from nbmilter.mail import identity, sender
 from nbmilter.mail.message import Message, parse
 from nbmilter.mail.stored import Mail
@@ -35,6 +35,7 @@ class Example(NamedTuple):
     copy: Copy
     packed: bytes
     score: float | None = None  # what the daemon gave it, if it saw it
+    former_digest: bytes = b""  # under which release 1.0.0 may have learned it, if that differs
 
     @property
     def features(self) -> features.Features:
@@ -49,9 +50,22 @@ def of_mail(mail: Mail) -> Example:
     return of_message(parse(mail.raw), mail.body_digest)
 
 
+def unwrapped(mail: Mail, message: Message) -> list[Example]:
+    """Those of the originals if it is a wrapper, and else its own. `message` is `mail`, parsed."""
+    body_digest = mail.body_digest
+    first, *others = list(map(of_mail, mail.originals)) or [of_message(message, body_digest)]
+    former = identity.former_digest(message, mail.raw, body_digest)
+    return [first if former == first.copy.digest else first._replace(former_digest=former), *others]
+
+
 def of_message(stored: Message, body_digest: bytes) -> Example:
     if stored.headers.keys().isdisjoint(_SIGNS_OF_MAIL):
         raise UnreadableError("not mail: it does not start with mail headers")
+    if (
+        "FOLDER INTERNAL DATA" in stored.header("subject")
+        and "MAILER-DAEMON" in stored.header("from").upper()
+    ):
+        raise LeftOutError("the mailbox's own bookkeeping")
     message = stored.as_the_daemon_saw_it()
     packed = features.extract(message).astype("<u4", copy=False).tobytes()
     author = sender.of(message)

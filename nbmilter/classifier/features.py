@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbmilter.mail.message import SUBJECT_TAG, Message, legible
+from nbmilter.mail.message import Message, legible
 
 Features = NDArray[np.uint32]
 
@@ -125,6 +125,8 @@ class _Reading(NamedTuple):
 
 def _read(message: Message) -> _Reading:
     headers = message.headers
+    if not (author := message.header("from")).isascii():
+        headers = headers | {"from": [legible(author[:_HEADER_WORDS_CHARS])]}
 
     def lines(names: tuple[str, ...]) -> str:
         found = [f"{n}:{headers[n][0][:_HEADER_CHARS]}" for n in names if n in headers]
@@ -132,7 +134,7 @@ def _read(message: Message) -> _Reading:
 
     # Without their dates. Junk holds newer mail than the inbox, so today would look like spam.
     hops = [line.rpartition(";")[0] or line for line in headers.get("received", ())]
-    subject = SUBJECT_TAG.sub("", legible(message.header("subject"))[:_HEADER_CHARS])
+    subject = legible(message.subject)[:_HEADER_CHARS]
     kinds = [f"{part.kind} {part.filename}" for part in message.parts[:20]]
     texts = (
         "\n".join(hops)[:_FIELD_CHARS],

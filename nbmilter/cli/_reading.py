@@ -1,23 +1,22 @@
 """Reading the messages that `learn` and `forget` are given."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
-from nbmilter.classifier import example
+from nbmilter.classifier.example import Example
 from nbmilter.cli._terminal import complain, progress
-from nbmilter.mailboxes import batch
+from nbmilter.labels import Label
+from nbmilter.mailboxes import labelled
 
-_NAMED = 20  # skipped files that are named, before the counts have to do
 
+class Reading(labelled.Tally):
+    def __init__(self) -> None:
+        super().__init__(lambda file: complain(f"skipped {file.source}: {file.reason}"))
 
-def examples_in(paths: Sequence[str], skipped: Counter[str]) -> Iterator[example.Example]:
-    found = None
-    for found in progress(batch.each_message(paths, example.of_mail), "Reading"):
-        if isinstance(found, batch.Skipped):
-            skipped[found.reason] += 1
-            if skipped.total() <= _NAMED:
-                complain(f"skipped {found.source}: {found.reason}")
-        else:
+    def examples(self, paths: Sequence[str], label: Label | None = None) -> Iterator[Example]:
+        found, skipped = None, self.skipped.total()
+        each = labelled.each_example(paths, label, attrgetter("example"), self)
+        for found in progress(each, "Reading"):
             yield found
-    if paths and not found:
-        complain(f"no messages in {', '.join(paths)}")
+        if paths and not found and self.skipped.total() == skipped:
+            complain(f"no messages in {', '.join(paths)}")

@@ -39,16 +39,23 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         print("  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in cells).rstrip())
 
 
-def print_counts(counts: Mapping[str, int], skipped: Counter[str], as_json: bool) -> None:
-    """How a batch ended, with the number skipped for each reason."""
+def print_counts(
+    counts: Mapping[str, int], skipped: Counter[str], unwrapped: Counter[str], as_json: bool
+) -> None:
+    """How a batch ended, with the number skipped or unwrapped for each reason."""
     counts = {**counts, "skipped": skipped.total()}
     if as_json:
         keyed = {name.replace(" ", "_"): count for name, count in counts.items()}
-        print_json(keyed | {"skipped_because": skipped})
+        print_json(keyed | {"skipped_because": skipped, "unwrapped": unwrapped})
         return
     print(", ".join(f"{count} {name}" for name, count in counts.items()))
-    for reason, count in skipped.most_common():
-        print(f"  {count} skipped: {plain(reason)}")
+    print_reasons(skipped, unwrapped)
+
+
+def print_reasons(skipped: Counter[str], unwrapped: Counter[str]) -> None:
+    for what, reasons in (("skipped", skipped), ("unwrapped", unwrapped)):
+        for reason, count in reasons.most_common():
+            print(f"  {count} {what}: {plain(reason)}")
 
 
 def progress(items: Iterable[Item], doing: str, total: int | None = None) -> Iterator[Item]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_settings
-from nbmilter.cli._terminal import complain
+from nbmilter.cli._terminal import complain, print_reasons
 from nbmilter.config.settings import Settings
 from nbmilter.evaluation.models import names
 
@@ -56,14 +56,20 @@ def command(
     from nbmilter.evaluation.extra import needs_extra
     from nbmilter.evaluation.request import Request
     from nbmilter.evaluation.trial import Trial
+    from nbmilter.mailboxes.labelled import Tally
 
     request = Request(**given)
     _check_outputs([path for path in (scores, report) if path], request.files())
     if report:
         with needs_extra("the report"):
             from nbmilter.evaluation.report import page
-    experiment, results = request.run(settings.thresholds, _complain)
-    print((summary.as_json if as_json else summary.as_text)(experiment, results))
+    tally = Tally(_complain)
+    experiment, results = request.run(settings.thresholds, tally)
+    if as_json:
+        print(summary.as_json(experiment, results, tally))
+    else:
+        print(summary.as_text(experiment, results))
+        print_reasons(tally.skipped, tally.unwrapped)
     first = next(result for result in results if isinstance(result, Trial))
     if scores:
         scores.write_text(summary.as_score_lines(first.scored))

@@ -6,6 +6,7 @@ from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_setting
 from nbmilter.cli._terminal import complain, print_json, print_table
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error, UnreadableError
+from nbmilter.mail.printable import plain
 
 
 @examples("nbmilter explain message.eml", "nbmilter explain --json --top 25 - < message.eml")
@@ -43,6 +44,7 @@ def command(settings: Settings, path: str, recipients: list[str], top: int, as_j
     model, message = model_file.load(settings.state), parse(mail.raw).as_the_daemon_saw_it()
     recipients = recipients or [message.header("x-original-to") or message.header("delivered-to")]
     envelope = Envelope(
+        is_relayed=bool((then := message.stamp) and then.via),
         sender=address.normal(message.header("return-path")),
         recipients=list(map(address.normal, recipients)),
     )
@@ -69,7 +71,11 @@ def command(settings: Settings, path: str, recipients: list[str], top: int, as_j
         print_json({"source": path} | result | details)
         return
     print(f"{judged.verdict}, score {judged.score:.2f}, probability {judged.probability:.4f}")
-    print(f"Decided by: {rule}\n")
+    print(f"Decided by: {rule}")
+    if then:
+        step = plain(then.override or "model")
+        print(f"On delivery: {then.verdict}, score {then.score:.2f}, decided by: {step}")
+    print()
     print_table(("Field", "Share"), shares.items())
     for label, own in towards.items():
         if own:

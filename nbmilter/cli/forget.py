@@ -1,5 +1,3 @@
-from collections import Counter
-
 import click
 
 from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_settings
@@ -29,16 +27,18 @@ def command(
     With --user, that user's votes are withdrawn, even if the mail is gone.
     `nbmilter rollback` undoes it.
     """
-    from nbmilter.cli._reading import examples_in
+    from nbmilter.cli._reading import Reading
     from nbmilter.learning import policy
     from nbmilter.learning.recording import recording
     from nbmilter.store.votes import Act
 
     if bool(paths) == (user is not None) or (paths and (since or held)):
         raise click.UsageError("Give either PATH..., or --user USER with any of its options.")
-    skipped: Counter[str] = Counter()
-    digests = {example.copy.digest for example in examples_in(paths, skipped)}
+    reading = Reading()
+    names = {(found.former_digest, found.copy.digest) for found in reading.examples(paths)}
+    digests = {digest for _, digest in names}
     with recording(settings, "forget") as recorder:
+        recorder.rename(dict(names))
         before = policy.decided(policy.standing(recorder.votes))
         votes = [vote for vote in chosen(recorder.votes, user, since) if not vote.is_withdrawn]
         if paths:
@@ -53,4 +53,4 @@ def command(
     else:
         moved = sum(after.get(digest) is label.other for digest, label in before.items())
         counts = {"votes withdrawn": len(votes), "forgotten": forgotten, "moved": moved}
-    print_counts(counts, skipped, as_json)
+    print_counts(counts, reading.skipped, reading.unwrapped, as_json)

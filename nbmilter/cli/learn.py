@@ -1,5 +1,4 @@
 import time
-from collections import Counter
 from contextlib import closing
 
 import click
@@ -27,7 +26,7 @@ def command(settings: Settings, ham: list[str], spam: list[str], as_json: bool) 
     A PATH is a message, an mbox (also compressed), a Maildir, a folder of messages, or - for
     standard input. Learning a message again changes nothing, and the other label moves it.
     """
-    from nbmilter.cli._reading import examples_in
+    from nbmilter.cli._reading import Reading
     from nbmilter.learning import policy
     from nbmilter.learning.pending import PendingVotes
     from nbmilter.learning.recording import recording
@@ -36,26 +35,28 @@ def command(settings: Settings, ham: list[str], spam: list[str], as_json: bool) 
     if not ham and not spam:
         raise click.UsageError("Give --ham PATH, --spam PATH or both.")
     state.prepare(settings.state)
-    skipped: Counter[str] = Counter()
+    reading = Reading()
     given: dict[Label, list[bytes]] = {label: [] for label in Label}
     now = int(time.time())
     with closing(PendingVotes(settings.state)) as pending:
         for label, paths in ((Label.HAM, ham), (Label.SPAM, spam)):
-            for copy, packed, score in examples_in(paths, skipped):
-                pending.add(Vote(ADMINISTRATOR, label, Reason.LEARN, copy, score, now), packed)
-                given[label].append(copy.digest)
+            for found in reading.examples(paths, label):
+                vote = Vote(ADMINISTRATOR, label, Reason.LEARN, found.copy, found.score, now)
+                pending.add(vote, found)
+                given[label].append(found.copy.digest)
         both = set(given[Label.HAM]) & set(given[Label.SPAM])
         for digest in both:
             pending.discard(ADMINISTRATOR, digest)
-            skipped["given as both ham and spam"] += 1
+            reading.skipped["given as both ham and spam"] += 1
         with recording(settings, "learn") as recorder:
+            recorder.rename(pending.renamed)
             before = policy.decided(policy.standing(recorder.votes))
             cast = recorder.cast(pending)
     usable = sum(digest not in both for digests in given.values() for digest in digests)
     learned = sum(vote.copy.digest not in before for vote in cast)
     moved = sum(before.get(vote.copy.digest) is vote.label.other for vote in cast)
     counts = {"learned": learned, "already known": usable - learned - moved, "moved": moved}
-    print_counts(counts, skipped, as_json)
+    print_counts(counts, reading.skipped, reading.unwrapped, as_json)
     if surplus := sum(
         v.voter == ADMINISTRATOR for v in recorder.selection.having(policy.Status.SURPLUS)
     ):
@@ -63,5 +64,5 @@ def command(settings: Settings, ham: list[str], spam: list[str], as_json: bool) 
             f"the model holds {settings.retrain.keep.at_most} lessons of each label, so {surplus} "
             "of yours stay in the ledger unused; to use them, raise retrain.keep.at_most"
         )
-    if skipped and not usable:
+    if reading.skipped and not usable:
         raise SystemExit(FAILED)

@@ -30,4 +30,4 @@ def command(
     with recording(settings, "release") as recorder:
         held = set(chosen(recorder.votes, user, since)) & set(recorder.select().having(Status.HELD))
         recorder.act(Act.RELEASE, held)
-    print_counts({"released": len(held)}, Counter(), as_json)
+    print_counts({"released": len(held)}, Counter(), Counter(), as_json)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from nbmilter.cli import FAILED
 from nbmilter.cli._options import examples, json_option, with_settings
-from nbmilter.cli._terminal import complain, lessons_text, print_json, print_table
+from nbmilter.cli._terminal import complain, lessons_text, print_json, print_reasons, print_table
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.labels import Label
@@ -70,6 +70,8 @@ def command(
         _print_outcome(summary, dry_run)
         if untrained:
             print(f"That is too few to flag mail: {'; '.join(untrained)}.")
+    for folder in summary.spam_folders:
+        complain(f"{folder}, so it gives no ham; add it to retrain.folders.junk, or else to .kept")
     for problem in summary.problems:
         complain(problem)
     if summary.problems:
@@ -99,6 +101,8 @@ def _counts(summary: "Summary") -> dict[str, object]:
         "held": states["held"],
         "skipped": summary.skipped.total(),
         "skipped_because": summary.skipped,
+        "unwrapped": summary.unwrapped,
+        "spam_folders": summary.spam_folders,
         "lessons": summary.lessons,
         "problems": summary.problems,
     }
@@ -111,5 +115,6 @@ def _print_outcome(summary: "Summary", dry_run: bool) -> None:
     tally = Counter(f"{vote.label} ({vote.reason}, {status})" for vote, status, _ in summary.cast)
     votes = ", ".join(f"{count} {kind}" for kind, count in sorted(tally.items()))
     print(f"Messages opened: {summary.opened}. Mailboxes: {summary.mailboxes}, and the spool.")
+    print_reasons(summary.skipped, summary.unwrapped)
     print(f"Votes: {votes or 'none'}.")
     print(f"The model {'would have' if dry_run else 'has'} {lessons_text(summary.lessons)}.")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nbmilter.cli._options import examples, json_option, with_settings
-from nbmilter.cli._terminal import print_json, print_table
+from nbmilter.cli._terminal import complain, print_json, print_table
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.mail import address
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from nbmilter.store.sender_files import Directory
 
 _COLUMNS = ("sender", "standing", "reason", "date")
+_STANDINGS = ("correspondent", "junked if forged", "junked unless proven", "junked")
 
 
 @examples(
@@ -43,11 +44,18 @@ def command(
         directory = ledger.directory()
         user = _user(address.normal(user), directory, settings)
         own = Senders.unpack(ledger.signs(user))
+    if not settings.user_senders:
+        complain("user_senders is off, so these have no effect")
     if sender := remove or restore:
         _change(settings, user, address.normal(sender), is_removal=bool(remove))
         return
     rows = [
-        (name, standing, sign.kind.name.lower().replace("_", " "), _date(sign.at))
+        (
+            name,
+            _STANDINGS[standing.junked_up_to],
+            sign.kind.name.lower().replace("_", " "),
+            _date(sign.at),
+        )
         for name, standing, sign in own.standings()
     ]
     if as_json:
@@ -55,7 +63,7 @@ def command(
             print_json(dict(zip(_COLUMNS, row, strict=True)))
         return
     print_table(_COLUMNS, sorted(rows))
-    if aliases := sorted(alias for alias, owners in directory.aliases.items() if user in owners):
+    if aliases := sorted(alias for alias, owners in directory.sealed.items() if user in owners):
         print(f"\nThese also apply to mail for {plain(', '.join(aliases))}.")
 
 

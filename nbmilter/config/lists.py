@@ -130,6 +130,10 @@ def pattern(entry: Entry) -> str:
         problem = "has a wildcard that cannot match: only *@DOMAIN and *.DOMAIN can"
     elif not _DOMAIN.fullmatch(name) or re.search("[@<>]", re.sub(address.QUOTED, "", user)):
         problem = "is not an address or a domain"
+    elif name.rpartition(".")[2].isdigit():
+        problem = "is an IP address: put it under networks"
+    elif entry.place and is_anybody and not is_wild and "." not in name:
+        problem = "is not an address or a domain: give only those, one on each line"
     elif is_anybody:
         return f".{name}" if is_wild else name
     else:
@@ -139,7 +143,7 @@ def pattern(entry: Entry) -> str:
 
 def patterns_for(normal_address: str, delimiters: str = "+") -> list[str]:
     """All that could name it, from the closest to the widest."""
-    domain = address.split(normal_address)[1]
+    domain = normal_address.rpartition("@")[2] if "@" in normal_address else ""
     found = [normal_address, address.without_extension(normal_address, delimiters), domain]
     while domain := domain.partition(".")[2]:
         found.append(f".{domain}")

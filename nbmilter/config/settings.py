@@ -120,7 +120,10 @@ class Settings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         for name in self.recipients:
-            pattern(Entry(name, "recipients: "))
+            try:
+                pattern(Entry(name))
+            except ValueError as mistake:
+                raise ValueError(f"recipients: {mistake}") from None
         # With a second @, part of the password would be taken for the host, and get logged.
         if self.database and not re.fullmatch(r"postgres(ql)?://([^@/]*@)?[^@]*", self.database):
             raise ValueError(

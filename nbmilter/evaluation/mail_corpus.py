@@ -1,7 +1,7 @@
 """Corpora of mail, read as `learn` reads it: from an index file, or from paths of ham and spam."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,43 +11,40 @@ from nbmilter.classifier.features import Field
 from nbmilter.errors import Error, UnreadableError
 from nbmilter.evaluation.corpus import Corpus, CorpusMessage, Messages
 from nbmilter.evaluation.rows import SPAM_OR_NOT, is_label, keyword, read_text
+from nbmilter.labels import Label
 from nbmilter.mail.excerpt import Raw
-from nbmilter.mail.stored import Mail
-from nbmilter.mailboxes import batch, pool, reading
+from nbmilter.mailboxes import batch, labelled, pool, reading
 from nbmilter.mailboxes.batch import Skipped
-
-Complain = Callable[[Skipped], None]
+from nbmilter.mailboxes.labelled import Tally
 
 _INDEX_LINE = re.compile(r"([^\s,;]+)[\s,;]+(.+)")
 _BLANK = example.Example(example.Copy(b"", 0, b"", b"", len(Field), b""), b"")
 
 
-def read_index(index: Path, complain: Complain) -> Corpus:
+def read_index(index: Path, tally: Tally) -> Corpus:
     """Each line is one message, in order. One that is no mail keeps its place, with no features."""
     entries = _entries(index)
     messages = []
     for found in pool.parallel(_read_one, [path for _, path in entries]):
         if isinstance(found, Skipped):
-            complain(found)
+            tally.skip(found)
             messages.append(CorpusMessage(found.source, Raw(b""), _BLANK))
         else:
-            messages.append(found)
+            tally.unwrapped.update([found.wrapper] if found.wrapper else ())
+            messages.append(_corpus_message(found))
     return _corpus([is_spam for is_spam, _ in entries], messages)
 
 
-def read_paths(ham: Sequence[str], spam: Sequence[str], complain: Complain) -> Corpus:
+def read_paths(ham: Sequence[str], spam: Sequence[str], tally: Tally) -> Corpus:
     """In order of arrival, and each message once, so that none is scored after it is taught."""
     messages: dict[bytes, CorpusMessage] = {}
     labels: dict[bytes, set[bool]] = {}
-    for is_spam, paths in (False, ham), (True, spam):
-        for found in batch.each_message(paths, _corpus_message):
-            if isinstance(found, Skipped):
-                complain(found)
-            else:
-                messages.setdefault(found.example.copy.digest, found)
-                labels.setdefault(found.example.copy.digest, set()).add(is_spam)
+    for label, paths in (Label.HAM, ham), (Label.SPAM, spam):
+        for found in labelled.each_example(paths, label, _corpus_message, tally):
+            messages.setdefault(found.example.copy.digest, found)
+            labels.setdefault(found.example.copy.digest, set()).add(label is Label.SPAM)
     for digest in [digest for digest, given in labels.items() if len(given) > 1]:
-        complain(Skipped(messages.pop(digest).source, "given as both ham and spam"))
+        tally.skip(Skipped(messages.pop(digest).source, "given as both ham and spam"))
     ordered = sorted(
         messages.values(), key=lambda x: (x.example.copy.arrived, x.example.copy.digest)
     )
@@ -68,16 +65,16 @@ def _entries(index: Path) -> list[tuple[bool, str]]:
     return entries
 
 
-def _read_one(path: str) -> CorpusMessage | Skipped:
+def _read_one(path: str) -> labelled.Found | Skipped:
     try:
-        with Path(path).open("rb") as file:
-            return batch.attempt(_corpus_message, next(reading.read_file(file, path)))
+        found = batch.attempt(labelled.found_in, next(reading.read(path, split=False)))
+        return found if isinstance(found, Skipped) else found[0]
     except UnreadableError as reason:
         return Skipped(path, str(reason))
 
 
-def _corpus_message(mail: Mail) -> CorpusMessage:
-    return CorpusMessage(mail.source, mail.raw, example.of_mail(mail))
+def _corpus_message(found: labelled.Found) -> CorpusMessage:
+    return CorpusMessage(found.mail.source, found.mail.raw, found.example)
 
 
 def _corpus(is_spam: list[bool], messages: list[CorpusMessage]) -> Corpus:

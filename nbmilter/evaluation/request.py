@@ -17,6 +17,7 @@ from nbmilter.evaluation.rows import read_text
 from nbmilter.evaluation.tables import read_table
 from nbmilter.evaluation.textbook.words import english_stop_words
 from nbmilter.evaluation.trial import Experiment, Refusal, Trial
+from nbmilter.mailboxes.labelled import Tally
 
 DEFAULT_SPLIT = 0.2  # for models that cannot learn online
 
@@ -60,19 +61,17 @@ class Request:
         paths = [*self.ham, *self.spam, *self.test_ham, *self.test_spam, self.stop_words]
         return [Path(path) for path in (*paths, self.index, self.table, self.test) if path]
 
-    def run(
-        self, thresholds: Thresholds, complain: mail_corpus.Complain
-    ) -> tuple[Experiment, list[Trial | Refusal]]:
+    def run(self, thresholds: Thresholds, tally: Tally) -> tuple[Experiment, list[Trial | Refusal]]:
         """At least one of the results is a trial."""
         options = Options(self.alpha, self._prior(), self.words, self._stop_words(), self.tfidf)
-        corpus = self._read(self.index or self.table, self.ham, self.spam, complain)
+        corpus = self._read(self.index or self.table, self.ham, self.spam, tally)
         usual = "pareto" if isinstance(corpus.content, Numbers) else "mail"
         models = self.models or (names.ALL if self.compare else [usual])
         if "mail" in models and len(models) == 1 and options != Options():
             raise Error("the mail model has no textbook options: add --model textbook or another")
         if self.test or self.test_ham or self.test_spam:
             training = len(corpus.is_spam)
-            test = self._read(self.test, self.test_ham, self.test_spam, complain)
+            test = self._read(self.test, self.test_ham, self.test_spam, tally)
             corpus = corpus.followed_by(test)
             protocol = protocols.pair(corpus.is_spam, training)
         else:
@@ -85,11 +84,11 @@ class Request:
         file: Path | None,
         ham: Sequence[str],
         spam: Sequence[str],
-        complain: mail_corpus.Complain,
+        tally: Tally,
     ) -> Corpus:
         if not file:
-            return mail_corpus.read_paths(ham, spam, complain)
-        return read_table(file) if self.table else mail_corpus.read_index(file, complain)
+            return mail_corpus.read_paths(ham, spam, tally)
+        return read_table(file) if self.table else mail_corpus.read_index(file, tally)
 
     def _protocol(self, corpus: Corpus, models: Sequence[str]) -> protocols.Protocol:
         if self.folds:

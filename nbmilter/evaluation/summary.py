@@ -7,6 +7,7 @@ from dataclasses import asdict
 from nbmilter.evaluation.measures import Figures
 from nbmilter.evaluation.trial import Experiment, Refusal, Scored, Trial
 from nbmilter.labels import Label
+from nbmilter.mailboxes.labelled import Tally
 
 Result = Trial | Refusal
 
@@ -30,13 +31,15 @@ def as_text(experiment: Experiment, results: Sequence[Result]) -> str:
     return "\n".join([describe(experiment), "", *lines])
 
 
-def as_json(experiment: Experiment, results: Sequence[Result]) -> str:
+def as_json(experiment: Experiment, results: Sequence[Result], tally: Tally) -> str:
     models = [_record(result) for result in results]
     setting = {
         "protocol": experiment.protocol.description,
         "noise": experiment.noise,
         "seed": experiment.seed,
         "skip": experiment.skip,
+        "skipped_because": tally.skipped,
+        "unwrapped": tally.unwrapped,
     }
     return json.dumps(setting | (models[0] if len(models) == 1 else {"models": models}))
 

@@ -24,6 +24,8 @@ def letter(envelope: Envelope, message: Message) -> Letter | None:
         return None
     if not envelope.login and envelope.sender != str(sender.of(message)):
         return None
-    recipients = envelope.recipients[: outgoing.MOST_RECIPIENTS]
+    recipients = [] if outgoing.is_a_forward(message) else envelope.recipients
     login, message_id = envelope.login.lower(), outgoing.message_id(message)
-    return Letter(login, envelope.sender, recipients, message_id, time.time())
+    return Letter(
+        login, envelope.sender, recipients[: outgoing.MOST_RECIPIENTS], message_id, time.time()
+    )

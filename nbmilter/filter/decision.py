@@ -76,24 +76,25 @@ class Filter:
     def decide(self, envelope: Envelope, message: Message) -> Decision:
         if not self._scanner:
             raise Error("the model could not be read")
+        message = self.policy.as_received(envelope, message)
         mail = Delivery(self.settings, self._files, envelope, message)
         rule, failure = first_answer(mail)
         thresholds, reject_at = self.policy.thresholds(envelope)
         required = max(thresholds)
-        if mail.is_relayed:
-            message = self.policy.before_the_relay(message)
         shown = judged = self._scanner.judge(message, required, rule)
-        if mail.is_shared:  # no reader may learn of another's settings or senders
+        if mail.is_shared():  # no reader may learn of another's settings or senders
             required = required if len(thresholds) == 1 else self.settings.thresholds.spam
             shown = self._scanner.discreet(judged, required)
-        shown = shown._replace(via="relay" if mail.is_relayed else "", seal=_seal(mail))
+        shown = shown._replace(via="relay" if envelope.is_relayed else "", seal=_seal(mail))
         is_spam = judged.verdict is Verdict.SPAM
         owned = self._tagging if is_spam else self._owned
         add = tuple([pair for pair in _headers(shown, required) if pair[0] in owned])
         if not is_spam or self.settings.mode == "observe":
             return Decision(judged, owned, add, failure=failure)
         # A step that failed might have spared it.
-        is_spared = mail.is_relayed or failure or rule in UNPROVEN or not self._scanner.may_reject
+        is_spared = (
+            envelope.is_relayed or failure or rule in UNPROVEN or not self._scanner.may_reject
+        )
         if rule is Rule.JUNKED and judged.score >= reject_at:  # that was not the model's own score
             is_spared = is_spared or self._scanner.judge(message).score < reject_at
         if is_spared or judged.score < reject_at:
@@ -105,7 +106,8 @@ class Filter:
 def _seal(mail: Delivery) -> str:
     """With several recipients it is for none of them, and looks no different."""
     recipient, *others = mail.envelope.recipients or [""]
-    return seal.make(mail.key, "" if others else recipient, int(time.time())) if mail.key else ""
+    key = mail.directory.key
+    return seal.make(key, "" if others else recipient, int(time.time())) if key else ""
 
 
 def _headers(judged: Stamp, required: float) -> list[tuple[str, str]]:

@@ -26,6 +26,7 @@ class Envelope:
 
     client: IP | None = None
     is_local: bool = False  # from the sendmail command
+    is_relayed: bool = False  # the client is one of the `relays`
     login: str = ""
     sender: str = ""
     recipients: list[str] = field(default_factory=list)
@@ -44,12 +45,19 @@ class Policy:
         if envelope.is_local:
             return "local"
         is_trusted = envelope.client in self._settings.trusted_networks
-        return "trusted_network" if is_trusted and not self.is_relayed(envelope) else ""
+        return "trusted_network" if is_trusted and not self._is_a_relay(envelope) else ""
 
-    def is_relayed(self, envelope: Envelope) -> bool:
+    def as_received(self, envelope: Envelope, message: Message) -> Message:
+        """Note in the envelope whether a relay sent it, and leave out the relay's own hops."""
+        if not self._is_a_relay(envelope):
+            return message
+        envelope.is_relayed = True
+        return self._before_the_relay(message)
+
+    def _is_a_relay(self, envelope: Envelope) -> bool:
         return envelope.client in self._settings.relays
 
-    def before_the_relay(self, message: Message) -> Message:
+    def _before_the_relay(self, message: Message) -> Message:
         """As the relay got it: without its `Received` line, or lines if it passed it to itself."""
         hops = message.headers.get("received", [])
         own = 1

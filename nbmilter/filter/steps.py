@@ -6,114 +6,123 @@ one of them knows the sender. scanner.py says what each answer does to the score
 """
 
 from collections.abc import Callable
-from functools import cached_property
 
 from nbmilter.config.settings import Settings
 from nbmilter.filter.policy import Envelope
 from nbmilter.labels import Rule
-from nbmilter.mail import outgoing, sender
+from nbmilter.mail import address, outgoing, sender
 from nbmilter.mail.message import Message
 from nbmilter.mail.sender import Proof, Sender
-from nbmilter.store.sender_files import Directory, SenderFiles, Standing, Table, entry
+from nbmilter.store.sender_files import Directory, SenderFiles, Standing, Table, name_hash
+
+_NOBODY = Directory()
 
 
 class Delivery:
-    """One message and its envelope. A fact is worked out only if a step asks for it."""
+    """One message and its envelope. Its sender is read only if a step asks for it."""
 
     def __init__(
         self, settings: Settings, files: SenderFiles, envelope: Envelope, message: Message
     ) -> None:
         self.settings, self.envelope, self.message = settings, envelope, message
-        self.is_relayed = envelope.client in settings.relays
-        self.key = b""  # of the seals
-        self.tables: dict[str, Table] = {}  # of the recipients who are known, by user
-        self.has_strangers = False  # recipients who are not
-        self._files, self._directory = files, Directory()
+        self.directory = _NOBODY
+        self.tables: dict[str, Table] = {}  # of the users whose addresses it is sent to
+        self.others: set[str] = set()  # users who get copies, and recipients who are not known
+        self.standings: list[Standing] = []  # the sender's, in each of the tables
+        self._files = files
+        self._authors: list[Sender] | None = None
 
     def find_users(self) -> None:
-        self._directory = self._files.directory()
-        self.key = self._directory.key
-        owners = [self._owners(recipient) for recipient in self.envelope.recipients]
-        self.has_strangers = not all(owners)
-        self.tables = {user: self._files.table(user) for user in set().union(*owners)}
+        self.directory = directory = self._files.directory()
+        delimiters = self.settings.recipient_delimiter
+        for recipient in self.envelope.recipients:
+            owners = directory.owners(recipient, delimiters)
+            self.others.update(directory.readers(recipient, delimiters) if owners else [""])
+            for user in owners:
+                self.tables[user] = self._files.table(user)
+        self.others.difference_update(self.tables)
+        if self.tables and (author := self.author()):
+            hashed = name_hash(author)
+            self.standings = [table.standing(hashed) for table in self.tables.values()]
 
-    @property
     def is_shared(self) -> bool:
-        return len(self.envelope.recipients) > 1 or len(self.tables) > 1
+        return len(self.envelope.recipients) > 1 or len(self.tables) + len(self.others) > 1
 
-    @cached_property
     def authors(self) -> list[Sender]:
-        return sender.authors(self.message)
+        if self._authors is None:
+            self._authors = sender.authors(self.message)
+        return self._authors
 
-    @property
     def author(self) -> str:
         """Nothing if there are several, since a reader may be shown any of them."""
-        return str(self.authors[0]) if len(self.authors) == 1 else ""
+        return str(found[0]) if len(found := self.authors()) == 1 else ""
 
-    @cached_property
     def proof(self) -> Proof:
-        server = self.settings.allow.authserv_id
-        return sender.proof(self.message, self.authors[0], server, relayed=self.is_relayed)
+        server, relayed = self.settings.allow.authserv_id, self.envelope.is_relayed
+        return sender.proof(self.message, self.authors()[0], server, relayed=relayed)
 
     def is_from(self, user: str) -> bool:
-        return user in self._owners(self.author) or self.author in self.envelope.recipients
-
-    def _owners(self, address: str) -> set[str]:
-        return set(self._directory.owners(address, self.settings.recipient_delimiter))
+        """Whether it bears the user's own address."""
+        author, recipients = self.author(), self.envelope.recipients
+        domain = self.authors()[0].domain
+        is_local = "@" in user or any(address.split(each)[1] == domain for each in recipients)
+        delimiters = self.settings.recipient_delimiter
+        return author in recipients or (
+            is_local and user in self.directory.owners(author, delimiters)
+        )
 
 
 def _allowed(mail: Delivery) -> Rule | None:
     allow = mail.settings.allow
     is_allowed = (
         mail.envelope.client in allow.networks
-        or (allow.unauthenticated_senders and mail.author in allow.unauthenticated_senders)
-        or (allow.senders and mail.author in allow.senders and mail.proof is Proof.PASS)
+        or (allow.unauthenticated_senders and mail.author() in allow.unauthenticated_senders)
+        or (allow.senders and mail.author() in allow.senders and mail.proof() is Proof.PASS)
     )
     return Rule.ALLOW if is_allowed else None
 
 
 def _blocked(mail: Delivery) -> Rule | None:
     block = mail.settings.block
-    senders = [mail.envelope.sender, *map(str, mail.authors)] if block.senders else []
-    is_blocked = mail.envelope.client in block.networks or any(x in block.senders for x in senders)
-    return Rule.BLOCK if is_blocked else None
+    for each in {mail.envelope.sender, *map(str, mail.authors())} if block.senders else ():
+        if each in block.senders:
+            return Rule.BLOCK
+    return Rule.BLOCK if mail.envelope.client in block.networks else None
 
 
 def _gtube(mail: Delivery) -> Rule | None:
     return Rule.GTUBE if mail.message.is_gtube else None
 
 
+def _reply(mail: Delivery) -> Rule | None:
+    if not mail.standings or not (thread := list(map(name_hash, outgoing.answers(mail.message)))):
+        return None
+    users = [
+        user
+        for user, table in mail.tables.items()
+        for message_id in thread
+        if table.standing(message_id).is_trusted
+    ]
+    return _trust(mail, users, Rule.REPLY, Rule.UNPROVEN_REPLY)
+
+
 def _junked(mail: Delivery) -> Rule | None:
     """Spam often bears a user's own address, and junking that must not junk the user."""
-    if mail.has_strangers or not mail.tables or not mail.author:
+    up_to = min([standing.junked_up_to for standing in mail.standings], default=0)
+    if not up_to or mail.others or (proof := mail.proof()) > up_to:
         return None
-    junked = entry(Standing.JUNKED, mail.author)
-    if_forged = entry(Standing.JUNKED_IF_FORGED, mail.author) if mail.proof is Proof.FAIL else 0
-    for user, table in mail.tables.items():
-        if not ((junked in table and not mail.is_from(user)) or (if_forged and if_forged in table)):
-            return None
-    return Rule.JUNKED
+    return Rule.JUNKED if proof is Proof.FAIL or not any(map(mail.is_from, mail.tables)) else None
 
 
 def _correspondent(mail: Delivery) -> Rule | None:
-    if not mail.tables or not mail.author:
+    users = [user for user, own in zip(mail.tables, mail.standings, strict=False) if own.is_trusted]
+    return _trust(mail, users, Rule.CORRESPONDENT, Rule.UNPROVEN_CORRESPONDENT)
+
+
+def _trust(mail: Delivery, users: list[str], proven: Rule, unproven: Rule) -> Rule | None:
+    if not users or (proof := mail.proof()) is Proof.FAIL:
         return None
-    known = [entry(Standing.CORRESPONDENT, mail.author)]
-    return _trust(mail, known, Rule.CORRESPONDENT, Rule.UNPROVEN_CORRESPONDENT)
-
-
-def _reply(mail: Delivery) -> Rule | None:
-    if not mail.tables or not mail.author:
-        return None
-    sent = [entry(Standing.SENT, name) for name in outgoing.answers(mail.message)]
-    return _trust(mail, sent, Rule.REPLY, Rule.UNPROVEN_REPLY)
-
-
-def _trust(mail: Delivery, entries: list[int], proven: Rule, unproven: Rule) -> Rule | None:
-    users = [user for user, table in mail.tables.items() for each in entries if each in table]
-    if not users or mail.proof is Proof.FAIL:
-        return None
-    if mail.proof is Proof.PASS:
+    if proof is Proof.PASS:
         return proven
     return None if all(map(mail.is_from, users)) else unproven
 
@@ -122,9 +131,9 @@ STEPS: tuple[Callable[[Delivery], Rule | None], ...] = (
     _allowed,
     _blocked,
     _gtube,
+    _reply,
     _junked,
     _correspondent,
-    _reply,
 )
 
 

@@ -9,23 +9,26 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, auto
+from functools import partial
 from typing import NamedTuple
 
+from nbmilter.classifier.model import Model
 from nbmilter.errors import Error
 from nbmilter.labels import Label
-from nbmilter.learning import moves
+from nbmilter.learning import moves, spam_folders
 from nbmilter.learning.glances import Glances
 from nbmilter.learning.mailbox_state import MailboxState
 from nbmilter.learning.moves import MailboxMessage, Sighting
 from nbmilter.learning.pending import PendingVotes
 from nbmilter.learning.policy import SETTLING_SECONDS
+from nbmilter.learning.spam_folders import Sample, is_mostly_spam
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped, attempt
 from nbmilter.mailboxes.files import TOO_LARGE
 from nbmilter.mailboxes.folders import Folder
-from nbmilter.mailboxes.mailbox import Entry, Mailbox, keys_in
+from nbmilter.mailboxes.mailbox import Entry, Mailbox, folder_key, keys_in
 from nbmilter.mailboxes.spool import Move
-from nbmilter.store.votes import Vote
+from nbmilter.store.votes import Reason, Vote
 
 SAMPLE = 5000  # messages of each kind that one run opens
 
@@ -58,10 +61,13 @@ class Changes:
         self.opened = 0
         self.problems: list[str] = []
         self.skipped: Counter[str] = Counter()  # messages that could not be used, by reason
+        self.unwrapped: Counter[str] = Counter()
+        self.spam_folders: list[str] = []
         self.passed_over: Counter[str] = Counter()  # kept mail that gives no ham, by reason
         self.changed_states: dict[str, bytes] = {}
         self._pending, self._states, self._last_vote = pending, states, last_vote
         self._glances = glances
+        self._samples: defaultdict[tuple[Mailbox, str], Sample] = defaultdict(Sample)
         self._now = int(time.time())
         self._queues: dict[_Kind, list[tuple[int, _Candidate]]] = {kind: [] for kind in _Kind}
 
@@ -88,6 +94,26 @@ class Changes:
         for mailbox, candidates in chosen.items():
             self._read(mailbox, candidates)
 
+    def judge_folders(self, model: Model | None) -> None:
+        """After `scan`, take back the votes from folders that hold mostly spam."""
+        doubtful = {vote for sample in self._samples.values() for vote in sample.votes}
+        judge = spam_folders.Judge(model, self._pending, doubtful)
+        for (mailbox, place), sample in self._samples.items():
+            state, name = self._state(mailbox), folder_key(place)
+            before = state.tallies.get(name, (0, 0))
+            state.tallies[name] = spam, messages = judge.tally(before, sample)
+            self.changed_states[mailbox.address] = state.pack()
+            if not is_mostly_spam(state.tallies[name]):
+                for note in sample.rescues:
+                    note()
+                continue
+            self._pending.take_back(sample.votes)
+            self.passed_over["in a folder of mostly spam"] += len(sample.votes)
+            if not is_mostly_spam(before):
+                self.spam_folders.append(
+                    f"{mailbox.address}: {place}: {spam} of {messages} are spam"
+                )
+
     def _list(self, mailbox: Mailbox) -> None:
         """Queue what is worth opening, and note everything as dealt with."""
         before = self._state(mailbox)
@@ -112,7 +138,7 @@ class Changes:
         # Copying a mailbox resets the times of all its files.
         is_undated = not before.arrivals and not any(self._is_old(e, e.arrived) for e in entries)
         found = defaultdict(list)
-        for entry in entries:
+        for entry in (each for each in entries if each.key not in state.refused):
             is_new = entry.key not in state.arrivals
             is_old = is_undated or self._is_old(entry, entry.arrived)
             is_due = entry.key not in state.settled and self._is_due(
@@ -163,7 +189,7 @@ class Changes:
             for folder in (Folder.JUNK, Folder.KEPT):
                 in_junk = set(state.in_junk.values())
                 own = [entry for entry in entries if entry.folder is folder]
-                for candidate, message in self._messages(mailbox, own, waiting):
+                for candidate, message in self._messages(mailbox, own, waiting, state):
                     sighting = self._sight(candidate, message, state, was_in_junk)
                     if folder is Folder.JUNK:
                         state.in_junk[candidate.entry.key] = message.delivery
@@ -172,7 +198,11 @@ class Changes:
                         if message.is_flagged:
                             state.copies[candidate.entry.key] = message.delivery
                         continue
-                    self._weigh(mailbox.user, message, sighting, candidate.entry.arrived)
+                    name = mailbox.unknown_folders.get(candidate.entry.place)
+                    sample = self._samples[mailbox, name] if name else None
+                    self._weigh(
+                        mailbox.user, message, sighting, candidate.entry.arrived, sample=sample
+                    )
         except Error as error:
             self.problems.append(f"{mailbox.address}: {error}")
         if mailbox.address not in self._states:  # all that has settled was judged just now
@@ -184,7 +214,11 @@ class Changes:
         self.changed_states[mailbox.address] = state.pack()
 
     def _messages(
-        self, mailbox: Mailbox, entries: list[Entry], waiting: dict[int, _Candidate]
+        self,
+        mailbox: Mailbox,
+        entries: list[Entry],
+        waiting: dict[int, _Candidate],
+        state: MailboxState,
     ) -> Iterator[tuple[_Candidate, MailboxMessage]]:
         """Those that are still there and can be used. Each that was read leaves `waiting`."""
         unreadable = defaultdict(list)
@@ -192,7 +226,11 @@ class Changes:
             if candidate := waiting.pop(entry.key, None):
                 if isinstance(message := self._open(mail), MailboxMessage):
                     yield candidate, message
-                elif not message.reason.startswith(("empty", "not mail", TOO_LARGE)):
+                    continue
+                state.refused.add(entry.key)
+                if message.is_a_fault and not message.reason.startswith(
+                    ("empty", "not mail", TOO_LARGE)
+                ):
                     unreadable[message.reason].append(message.source)
         for reason, (first, *rest) in unreadable.items():
             others = f" and {len(rest)} more" if rest else ""
@@ -221,6 +259,8 @@ class Changes:
         message = mail if isinstance(mail, Skipped) else attempt(MailboxMessage.of, mail)
         if isinstance(message, Skipped):
             self.skipped[message.reason] += 1
+        elif message.wrapper:
+            self.unwrapped[message.wrapper] += 1
         return message
 
     def _voted(self, user: str, message: MailboxMessage) -> Label | None:
@@ -229,15 +269,29 @@ class Changes:
         return last.label if last and last.copy.arrived == copy.arrived else None
 
     def _weigh(
-        self, user: str, message: MailboxMessage, sighting: Sighting, arrived: int, at: float = 0
+        self,
+        user: str,
+        message: MailboxMessage,
+        sighting: Sighting,
+        arrived: int,
+        at: float = 0,
+        sample: Sample | None = None,
     ) -> None:
-        """`at` is the time of a move, if that is known."""
-        if why := moves.reason(message, sighting):
-            vote = message.vote(user, why, self._now)
-            self._pending.add(vote, message.example.packed, message.source)
-            # The spool brings a move first, and the mailbox then shows it again.
-            if self._glances and vote.is_move and sighting.voted is not vote.label:
-                self._glances.note_move(user, message.parsed, vote.label, arrived, at)
+        """`at` is the time of a move, if that is known. `sample` is that of a doubtful folder."""
+        why = moves.reason(message, sighting)
+        if sample and not why and message.is_flagged and sighting.voted is not Label.HAM:
+            sample.flagged += 1
+        if not why:
+            return
+        vote = message.vote(user, why, self._now)
+        self._pending.add(vote, message.example, message.source)
+        if sample:
+            sample.votes.append(vote)
+            sample.settled += [vote] if why in (Reason.KEPT, Reason.READ) else []
+        # The spool brings a move first, and the mailbox then shows it again.
+        if self._glances and vote.is_move and sighting.voted is not vote.label:
+            note = partial(self._glances.note_move, user, message.parsed, vote.label, arrived, at)
+            sample.rescues.append(note) if sample else note()
 
     def _state(self, mailbox: Mailbox) -> MailboxState:
         address = mailbox.address

@@ -8,13 +8,15 @@ room for so many, and what it leaves waits for the next.
 import time
 from zlib import crc32
 
+from msgspec.structs import replace
+
 from nbmilter.config.settings import Settings
 from nbmilter.labels import Label, Verdict
 from nbmilter.learning.senders import Kind, Sign
 from nbmilter.learning.senders_update import Update
 from nbmilter.mail import outgoing, seal, sender
 from nbmilter.mail.message import Message, parse_headers
-from nbmilter.mail.sender import Proof
+from nbmilter.mail.sender import Proof, Sender
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped, attempt
 from nbmilter.mailboxes.folders import Folder
@@ -47,15 +49,17 @@ class Glances:
             self._note(user, message, Kind.RESCUED, arrived, at or time.time())
         else:
             self._note(user, message, Kind.JUNKED, arrived, at or self._earliest(arrived))
+            self.update.close_threads(user, outgoing.answers(message))
 
     def _read(self, user: str, entry: Entry, message: Message) -> None:
         if entry.folder is Folder.SENT:
             if outgoing.is_personal(message):
-                recipients, at = outgoing.addressees(message), min(entry.arrived + 1, time.time())
+                recipients = [] if outgoing.is_a_forward(message) else outgoing.addressees(message)
+                at = min(entry.arrived + 1, time.time())
                 self.update.add_letter(user, recipients, outgoing.message_id(message), at)
             return
         if sealed := seal.recipient(self._key, message):
-            self.update.add_alias(user, *sealed)
+            self.update.add_sealed(user, *sealed)
         is_flagged = (stamp := message.stamp) and stamp.verdict is Verdict.SPAM
         if entry.folder is Folder.KEPT and entry.marks.answered:
             self._note(user, message, Kind.ANSWERED, entry.arrived, self._earliest(entry.arrived))
@@ -69,12 +73,18 @@ class Glances:
     def _note(self, user: str, message: Message, kind: Kind, arrived: int, at: float) -> None:
         if not (author := sender.of(message)):
             return
-        relayed = bool((stamp := message.stamp) and stamp.via)
-        is_forged = kind in (Kind.JUNKED, Kind.KEPT) and (
-            sender.proof(message, author, self._authserv_id, relayed=relayed) is Proof.FAIL
-        )
         name = "\n".join(map(message.header, ("received", "message-id", "date", "subject")))
-        self.update.add(user, str(author), Sign(kind, crc32(name.encode()), arrived, at, is_forged))
+        sign = Sign(kind, crc32(name.encode()), arrived, at)
+        if kind is Kind.JUNKED:
+            sign = replace(sign, proof=self._proof(message, author), noticed=time.time())
+        self.update.add(user, str(author), sign)
+
+    def _proof(self, message: Message, author: Sender) -> Proof:
+        """Mail that the site has not checked is taken at its word."""
+        if not (self._authserv_id and "authentication-results" in message.headers):
+            return Proof.PASS
+        relayed = bool((stamp := message.stamp) and stamp.via)
+        return sender.proof(message, author, self._authserv_id, relayed=relayed)
 
 
 def _is_read_and_kept(entry: Entry) -> bool:

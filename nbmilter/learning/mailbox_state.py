@@ -22,6 +22,8 @@ class MailboxState(msgspec.Struct):
     reads_junk: bool = False
     settled_under: tuple[bool, bool] = (False, False)  # those two, when `settled` was judged
     glanced: dict[int, bool] = {}  # see Glances.look
+    refused: set[int] = set()  # entries that can never be used
+    tallies: dict[bytes, tuple[int, int]] = {}  # by folder: the spam, and all that was opened
 
     @classmethod
     def unpack(cls, packed: bytes | None) -> Self:
@@ -50,6 +52,8 @@ class MailboxState(msgspec.Struct):
             self.reads_junk,
             self.settled_under,
             {key: was_read for key, was_read in self.glanced.items() if key in listed},
+            self.refused & listed,
+            dict(self.tallies),
         )
 
     def reconsider(self) -> None:

@@ -4,8 +4,10 @@ import re
 from typing import NamedTuple, Self
 
 from nbmilter.classifier import example
+from nbmilter.errors import LeftOutError
 from nbmilter.labels import Label, Verdict
-from nbmilter.mail.message import SUBJECT_TAG, Message, parse
+from nbmilter.mail import wrappers
+from nbmilter.mail.message import SUBJECT_TAG, Message, parse, parse_headers
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.folders import Folder
 from nbmilter.mailboxes.mailbox import Marks
@@ -26,19 +28,25 @@ class MailboxMessage(NamedTuple):
     verdict: Verdict | None  # ours, if it was ham or spam
     is_overridden: bool  # our verdict came from a list or a rule, and not from the model
     is_flagged: bool  # by any filter
+    wrapper: str  # of which kind it is one. The example is then that of the original.
 
     @classmethod
     def of(cls, mail: Mail) -> Self:
+        if len(mail.originals) > 1:
+            raise LeftOutError("forwards several messages")
         message = parse(mail.raw)
-        stamp, header = message.stamp, message.header
+        [found], stamp, header = example.unwrapped(mail, message), message.stamp, message.header
+        if mail.wrapper == wrappers.REPORT:  # the daemon may have seen it before it was wrapped
+            stamp = stamp or parse_headers(mail.originals[0].raw).stamp
         verdict = stamp.verdict if stamp and stamp.verdict in (Verdict.HAM, Verdict.SPAM) else None
         is_flagged = (
             verdict is Verdict.SPAM
+            or mail.wrapper == wrappers.REPORT
             or any(_SAYS_SPAM.match(header(name)) for name in _VERDICT_HEADERS)
             or bool(SUBJECT_TAG.match(header("subject")))
         )
-        found = example.of_message(message, mail.body_digest)
-        return cls(mail.source, message, found, verdict, bool(stamp and stamp.override), is_flagged)
+        is_overridden = bool(stamp and stamp.override)
+        return cls(mail.source, message, found, verdict, is_overridden, is_flagged, mail.wrapper)
 
     @property
     def delivery(self) -> bytes:
@@ -91,6 +99,8 @@ def _kept(message: MailboxMessage, sighting: Sighting) -> Reason | None:
         return Reason.RESCUED
     if was_in_junk:  # if it has lain here all along, the one in Junk was a copy
         return Reason.UNJUNKED if sighting.is_new else None
+    if message.wrapper == wrappers.FORWARD:  # people forward spam too, to ask about it
+        return None
     if marks.answered:
         return Reason.ANSWERED
     # Where nothing files spam, flagged mail lies in the inbox and gets read.

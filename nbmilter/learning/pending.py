@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from nbmilter.classifier.example import Example
 from nbmilter.learning import policy
 from nbmilter.store.votes import Vote
 
@@ -19,6 +20,7 @@ class PendingVotes:
 
     def __init__(self, folder: Path) -> None:
         self.sources: dict[bytes, str] = {}  # by the key of a copy, where it was read
+        self.renamed: dict[bytes, bytes] = {}  # each message's digest, by its former one
         self._votes: dict[tuple[str, bytes], Vote] = {}
         self._places: dict[bytes, tuple[int, int]] = {}
         self._file = tempfile.TemporaryFile(dir=folder, buffering=1 << 20)  # noqa: SIM115
@@ -30,7 +32,10 @@ class PendingVotes:
     def get(self, voter: str, digest: bytes) -> Vote | None:
         return self._votes.get((voter, digest))
 
-    def add(self, vote: Vote, packed: bytes, source: str = "") -> None:
+    def add(self, vote: Vote, example: Example, source: str = "") -> None:
+        packed = example.packed
+        if example.former_digest:
+            self.renamed[example.former_digest] = vote.copy.digest
         earlier = self.get(vote.voter, vote.copy.digest)
         if earlier and not policy.supersedes(vote, earlier):
             if not vote.has_a_better_copy_than(earlier):
@@ -44,6 +49,12 @@ class PendingVotes:
 
     def discard(self, voter: str, digest: bytes) -> None:
         del self._votes[voter, digest]
+
+    def take_back(self, votes: Iterable[Vote]) -> None:
+        """Those that still stand for their voter."""
+        for vote in votes:
+            if self.get(vote.voter, vote.copy.digest) is vote:
+                self.discard(vote.voter, vote.copy.digest)
 
     def features(self, keys: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
         self._file.flush()

@@ -6,7 +6,7 @@ publishes its model.
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
@@ -49,6 +49,13 @@ class Recorder:
 
     def select(self) -> Selection:
         return policy.select(self.votes, self._at_most, self.ledger.features)
+
+    def rename(self, digests: Mapping[bytes, bytes]) -> None:
+        """Move the votes on messages from their former digests, so that none is learned twice."""
+        known = {vote.copy.digest for vote in self.votes} if digests else set()
+        if pairs := [pair for pair in digests.items() if pair[0] in known]:
+            self.ledger.rename(pairs)
+            self._reload()
 
     def cast(self, pending: PendingVotes) -> list[Vote]:
         """Record those that say something new, and return them."""
@@ -122,7 +129,7 @@ def recording(
     state.prepare(settings.state)
     with state.locked(settings.state):
         with ExitStack() as after_commit, database.writing(settings, migrate=migrate) as connection:
-            local = _local_model(settings)
+            local = local_model(settings)
             recorder = Recorder(Ledger(connection), settings, kind)
             yield recorder
             model = _model(recorder, local, settings, afresh=afresh)
@@ -187,7 +194,7 @@ def _require_no_loss(local: Model, model: Model, settings: Settings) -> None:
         )
 
 
-def _local_model(settings: Settings) -> Model | None:
+def local_model(settings: Settings) -> Model | None:
     with suppress(DamagedModelError):
         return model_file.load(settings.state)
     return None

@@ -13,12 +13,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nbmilter.config.settings import Settings
+from nbmilter.filter.scanner import Scanner
 from nbmilter.labels import Label
 from nbmilter.learning.changes import Changes
 from nbmilter.learning.glances import Glances
 from nbmilter.learning.pending import PendingVotes
 from nbmilter.learning.policy import Status
-from nbmilter.learning.recording import recording
+from nbmilter.learning.recording import local_model, recording
 from nbmilter.mailboxes import sources
 from nbmilter.mailboxes.batch import Skipped
 from nbmilter.mailboxes.spool import Spool
@@ -40,7 +41,9 @@ class Summary(NamedTuple):
     cast: list[Cast]
     lessons: dict[Label, int]  # in the model, after the run
     skipped: Counter[str]
+    unwrapped: Counter[str]
     passed_over: Counter[str]
+    spam_folders: list[str]  # kept folders that have just been found to hold mostly spam
     problems: list[str]  # what could not be read
 
 
@@ -54,6 +57,7 @@ def retrain(settings: Settings, *, spool_only: bool = False, dry_run: bool = Fal
     ):
         changes, glances, mailboxes = _read(settings, spool, pending, spool_only=spool_only)
         with recording(settings, "retrain", dry_run=dry_run) as recorder:
+            recorder.rename(pending.renamed)
             votes = recorder.cast(pending)
             recorder.ledger.save_mailbox_states(changes.changed_states)
             if glances:
@@ -73,7 +77,9 @@ def retrain(settings: Settings, *, spool_only: bool = False, dry_run: bool = Fal
         cast,
         recorder.run.lessons,
         changes.skipped,
+        changes.unwrapped,
         changes.passed_over,
+        changes.spam_folders,
         problems,
     )
 
@@ -108,5 +114,7 @@ def _read(
         elif not sources.is_ignored(move.user, settings.retrain):
             changes.follow(move)
     changes.scan(mailboxes)
+    model = local_model(settings)
+    changes.judge_folders(model if model and Scanner(settings, model).is_trained else None)
     changes.problems += sources.unreadable_folders(mailboxes)
     return changes, glances, len(mailboxes)

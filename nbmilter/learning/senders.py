@@ -7,8 +7,8 @@ all earlier junking. Junking a message junks its sender. If the user has kept th
 corresponds with them, it takes two messages in a row, because people slip. Junking a message takes
 back whatever else the user did with that very message.
 
-A message that failed authentication may be a forgery. Junking it counts only against other mail
-that fails, or a phish in the bank's name would cost the user the bank's mail.
+A message without proof may be a forgery. Junking it counts only against mail with no better proof,
+or a phish in the bank's name would cost the user the bank's mail.
 
 A nightly look at a mailbox cannot tell when a move was made. A rescue is taken to be as late as it
 can have been, and a junking as early, so that doubt favours the sender.
@@ -21,6 +21,7 @@ from typing import Self
 
 import msgspec
 
+from nbmilter.mail.sender import Proof
 from nbmilter.store import sender_files
 from nbmilter.store.sender_files import Standing
 
@@ -51,7 +52,8 @@ class Sign(msgspec.Struct, frozen=True, array_like=True, gc=False):
     message: int  # a hash
     arrived: int
     at: float
-    is_forged: bool = False
+    proof: Proof = Proof.PASS  # of a junked message
+    noticed: float = 0  # when we learned of a junking
 
 
 class Senders(msgspec.Struct):
@@ -72,10 +74,10 @@ class Senders(msgspec.Struct):
         same = [each.kind for each in known if each.message == sign.message]
         if sign.kind in same or (same and sign.kind is Kind.KEPT):
             return
+        if sign.kind is Kind.KEPT and _has_taken_effect(_deciding(signs), sign.arrived):
+            return  # such mail reaches the inbox when a colleague wants it, and undoes nothing
         signs = [each for each in signs if each.message != sign.message]
-        alike = [
-            x for x in signs if (x.kind.group, x.is_forged) == (sign.kind.group, sign.is_forged)
-        ]
+        alike = [x for x in signs if (x.kind.group, x.proof) == (sign.kind.group, sign.proof)]
         dropped = sorted([*alike, sign], key=lambda each: (each.at, each.arrived))[:-_IN_A_ROW]
         self.signs[address] = [each for each in (*signs, sign) if each not in dropped]
 
@@ -91,33 +93,36 @@ class Senders(msgspec.Struct):
     def standings(self) -> Iterator[tuple[str, Standing, Sign]]:
         """Each sender that has a standing, with the sign that gave it."""
         for address, signs in self.signs.items():
-            genuine = [sign for sign in signs if not sign.is_forged]
-            if sign := _deciding(genuine):
-                is_junked = sign.kind is Kind.JUNKED
-                yield address, Standing.JUNKED if is_junked else Standing.CORRESPONDENT, sign
-            sign = _deciding(signs) if len(genuine) < len(signs) else None
-            if sign and sign.kind is Kind.JUNKED:
-                yield address, Standing.JUNKED_IF_FORGED, sign
+            trust = None
+            for proof in sorted({Proof.PASS, *(sign.proof for sign in signs)}, reverse=True):
+                sign = _deciding([each for each in signs if each.proof >= proof])
+                if sign and sign.kind is Kind.JUNKED:
+                    yield address, Standing(bool(trust), proof), sign
+                    break
+                trust = trust or sign
+            else:
+                if trust:
+                    yield address, Standing(is_trusted=True), trust
 
     def settle(self, now: float) -> bytes:
         """Drop what is past the limits, and return the content of the user's file."""
-        standings = [(standing, address) for address, standing, _ in self.standings()]
+        standings = {address: standing for address, standing, _ in self.standings()}
         if len(self.signs) > MOST_SENDERS:
-            self._drop_surplus({address: standing for standing, address in reversed(standings)})
+            self._drop_surplus(standings)
         latest = sorted(self.sent.items(), key=lambda each: each[1])[-MOST_SENT:]
         self.sent = {name: at for name, at in latest if at > now - SENT_SECONDS}
-        entries = [each for each in standings if each[1] in self.signs]
-        entries += [(Standing.SENT, name) for name in self.sent]
-        return sender_files.pack(sender_files.entry(*each) for each in entries)
+        return sender_files.pack(standings | dict.fromkeys(self.sent, Standing(is_trusted=True)))
 
     def _drop_surplus(self, standings: dict[str, Standing]) -> None:
         """Each standing has room of its own, so a flood of spam displaces no correspondent."""
         groups = defaultdict(list)
         for address, signs in self.signs.items():
-            groups[standings.get(address)].append((_latest(signs), address))
+            standing = standings.get(address)
+            groups[standing and standing.is_trusted].append((_latest(signs), address))
         for group in groups.values():
             for _, address in sorted(group)[:-MOST_SENDERS]:
                 del self.signs[address]
+                standings.pop(address, None)
 
 
 def _deciding(signs: list[Sign]) -> Sign | None:
@@ -135,6 +140,10 @@ def _deciding(signs: list[Sign]) -> Sign | None:
         if len(in_a_row) >= (_IN_A_ROW if trust or kept else 1):
             return in_a_row[-1]
     return trust
+
+
+def _has_taken_effect(deciding: Sign | None, by: int) -> bool:
+    return deciding is not None and deciding.kind is Kind.JUNKED and int(deciding.noticed) <= by
 
 
 def _latest(signs: Iterable[Sign]) -> float:

@@ -30,7 +30,8 @@ class Update:
         self.mailboxes: set[str] = set()
         self._signs: defaultdict[str, list[tuple[str, Sign]]] = defaultdict(list)
         self._sent: defaultdict[str, dict[str, float]] = defaultdict(dict)
-        self._aliases: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._closed: defaultdict[str, set[str]] = defaultdict(set)
+        self._sealed: defaultdict[str, dict[str, int]] = defaultdict(dict)
 
     def add(self, user: str, sender: str, sign: Sign) -> None:
         self._signs[user].append((sender, sign))
@@ -42,8 +43,12 @@ class Update:
         if message_id:
             self._sent[user][message_id] = at
 
-    def add_alias(self, user: str, alias: str, at: int) -> None:
-        own = self._aliases[alias]
+    def close_threads(self, user: str, message_ids: Iterable[str]) -> None:
+        """A reply was junked, so the ids that it quoted are known to the wrong people."""
+        self._closed[user].update(message_ids)
+
+    def add_sealed(self, user: str, alias: str, at: int) -> None:
+        own = self._sealed[alias]
         own[user] = max(own.get(user, 0), at - at % _DAY)
 
     def record(self, ledger: SenderLedger) -> None:
@@ -54,27 +59,33 @@ class Update:
                 for sender, sign in self._signs.pop(user):
                     own.add(sender, sign)
                 own.sent |= self._sent[user]
+                for message_id in self._closed[user]:
+                    own.sent.pop(message_id, None)
         if self.mailboxes:
             self._note_mailboxes(directory, int(now - now % _DAY))
-            self._note_aliases(directory)
+            self._note_sealed(directory)
         ledger.save_directory(directory)
 
     def _note_mailboxes(self, directory: Directory, today: int) -> None:
         gone = [user for user, seen in directory.users.items() if seen < today - _ABSENCE_SECONDS]
         directory.users |= dict.fromkeys(gone, 0) | dict.fromkeys(sorted(self.mailboxes), today)
 
-    def _note_aliases(self, directory: Directory) -> None:
+    def _note_sealed(self, directory: Directory) -> None:
         by_user = defaultdict(list)
-        for alias in (directory.aliases.keys() | self._aliases.keys()) - self.mailboxes:
-            seen = dict(directory.aliases.get(alias, {}))
-            seen |= {user: max(at, seen.get(user, 0)) for user, at in self._aliases[alias].items()}
+        for alias in directory.sealed.keys() | self._sealed.keys():
+            seen = dict(directory.sealed.get(alias, {}))
+            seen |= {user: max(at, seen.get(user, 0)) for user, at in self._sealed[alias].items()}
+            if seen.keys() == {alias}:  # its name says as much
+                continue
             for user, at in seen.items():
                 if at > max(seen.values()) - _ABSENCE_SECONDS:
                     by_user[user].append((at, alias))
-        directory.aliases = {}
+        directory.sealed, directory.domains = {}, {}
         for user, own in sorted(by_user.items()):
             for at, alias in sorted(own)[-MOST_ALIASES:]:
-                directory.aliases.setdefault(alias, {})[user] = at
+                directory.sealed.setdefault(alias, {})[user] = at
+            if "@" not in user:
+                directory.domains[user] = sorted({address.split(alias)[1] for _, alias in own})
 
 
 @contextmanager

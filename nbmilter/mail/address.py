@@ -16,11 +16,15 @@ _ENCODED_WORD = re.compile(r"=\?[^?\s]{1,60}\?[bBqQ]\?[^?\s]*+\?=")
 _MAILBOX = re.compile(rf'(?>(?:{QUOTED}|<(?>(?:{QUOTED}|[^<>"])*)>?|[^,;:"<])+)', re.DOTALL)
 _IN_BRACKETS = re.compile(rf'{QUOTED}|<((?>(?:{QUOTED}|[^<>"])*))', re.DOTALL)
 _BARE = re.compile(rf'(?>(?:{QUOTED}|[^\s"])+)', re.DOTALL)
+# Nearly every From line, for speed.
+_PLAIN = re.compile(r'(?:"[^"\\=]*+"|[\w .-]*+) ?<([\w.+-]{1,64}@[\w.-]{1,200}\w)>', re.ASCII)
 _QUOTING = re.compile(r'\\(.)|"')
 
 
 def in_header(line: str, most_chars: int) -> list[str]:
     """The `normal` addresses in the end of a header whose encoded words are not yet decoded."""
+    if plain := _PLAIN.fullmatch(line):
+        return [plain[1].lower()]
     spellings: list[str] = []
     for mailbox in _MAILBOX.findall(without_comments(_ENCODED_WORD.sub(" ", line)[-most_chars:])):
         spellings += list(filter(None, _IN_BRACKETS.findall(mailbox))) or _BARE.findall(mailbox)
@@ -64,10 +68,12 @@ def split(address: str) -> tuple[str, str]:
 
 def without_extension(address: str, delimiters: str = "+") -> str:
     """As in Postfix, the extension starts at the first of any of the delimiters."""
-    user, domain = split(address)
     for delimiter in delimiters:
-        user = user.partition(delimiter)[0] or user
-    return f"{user}@{domain}" if domain else user
+        if delimiter in address:
+            user, domain = split(address)
+            user = user.partition(delimiter)[0] or user
+            address = f"{user}@{domain}" if domain else user
+    return address
 
 
 def without_comments(text: str) -> str:

@@ -7,6 +7,8 @@ Message-ID plays no part: it can be absent, repeated, or added on delivery.
 import hashlib
 import re
 
+from nbmilter.mail import mime
+from nbmilter.mail.excerpt import Raw
 from nbmilter.mail.message import Message
 
 _VARIES_BETWEEN_COPIES = b"\r\n>"  # line ends, trailing blank lines and mbox quoting
@@ -35,8 +37,18 @@ class BodyDigest:
 
 
 def digest(message: Message, body_digest: bytes) -> bytes:
+    return _digest(message.header("from"), message.subject, body_digest)
+
+
+def former_digest(message: Message, raw: Raw, body_digest: bytes) -> bytes:
+    """As release 1.0.0 had it, which left a subject's tag in, and decoded less well."""
+    headers = mime.parsers_headers(raw.data) if message.as_sent else message.headers
+    return _digest(headers.get("from", [""])[0], headers.get("subject", [""])[0], body_digest)
+
+
+def _digest(author: str, subject: str, body_digest: bytes) -> bytes:
     # Servers refold headers, and Sendmail adds quotes to names.
-    names = [re.sub(r'[\s"]+', "", message.header(name)) for name in ("from", "subject")]
+    names = ["".join(text.split()).replace('"', "") for text in (author, subject)]
     return hashlib.sha256("\n".join(names).encode() + body_digest).digest()[:16]
 
 

@@ -21,9 +21,8 @@ _GAPS = {slash + name: " " for name in _BLOCKS.split() for slash in ("", "/")}
 # One pattern each, because a pattern that starts with a fixed word is many times faster.
 _HIDING = [
     re.compile(r"display\s*+:\s*+none"),
-    re.compile(r"visibility\s*+:\s*+hidden"),
+    re.compile(r"visibility(?<![-\w]visibility)\s*+:\s*+hidden"),
     re.compile(r"opacity\s*+:\s*+0(?![.\d]{0,9}[1-9])"),
-    re.compile(r" hidden[\s=>]"),
 ]
 # A child can undo these, so they hide only the text that comes straight after the tag.
 _FAINT = [

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from nbmilter.mail import markup, mime, stamp
+from nbmilter.mail import lookalikes, markup, mime, stamp
 from nbmilter.mail.excerpt import Raw
 
 TEXT_CHARS = 30_000  # of visible text, which is all that is scored
@@ -12,10 +12,14 @@ SOURCE_CHARS = 256 * 1024  # of text and HTML that is searched for them
 ADDED_IF_MISSING = ("from", "message-id")
 _MOST_WORDS = 6000
 _PIECE_CHARS = 500  # normalized at a time, since a run of combining marks takes quadratic time
-_BESIDE_HTML_CHARS = 100  # room for a list's footer, and too little to drown the page
 
-# As other filters write their verdict there: ***SPAM***, [Possible Spam 7.1], {Junk?}
-SUBJECT_TAG = re.compile(r"[\[{(*]+ ?(?:\w+ )?(?:spam|junk)\b[^\]})*]{0,20}[\]})*]+ *", re.I)
+# As other filters write their verdict there: ***SPAM***, [Possible Spam 7.1], {Junk?}, SPAM:
+SUBJECT_TAG = re.compile(
+    r"(?:[\[{(<*+#=!]{1,9}|--) ?(?:\w{1,20}[ _-])?(?:spam|junk|bulk|phishing)\b"
+    r"[^\]})>*+#=!]{0,20}?(?:[\]})>*+#=!]{1,9}|--):? *"
+    r"|^(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)(?:[ -](?:low|med|high))?\??: *",
+    re.IGNORECASE,
+)
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # Characters that take no space or show as nothing, and that `split` does not know.
 _INVISIBLE = re.compile(
@@ -30,7 +34,7 @@ class Message(NamedTuple):
     tags: list[str]
     parts: list[mime.Part]
     limits: tuple[str, ...]
-    source: bytes  # the excerpt that it was parsed from
+    as_sent: mime.Headers  # where that may differ from `headers`
 
     def header(self, name: str) -> str:
         """The topmost header of a lower-case name, or nothing."""
@@ -38,9 +42,12 @@ class Message(NamedTuple):
 
     def undecoded(self, name: str) -> list[str]:
         """The headers of a lower-case name as they were sent, for reading their structure."""
-        if name not in self.headers:
-            return []
-        return mime.undecoded(self.source, name)
+        return self.as_sent.get(name) or self.headers[name] if name in self.headers else []
+
+    @property
+    def subject(self) -> str:
+        """Without the verdict that another filter may have put in it."""
+        return SUBJECT_TAG.sub("", self.header("subject")[:1000]).strip()
 
     @property
     def stamp(self) -> stamp.Stamp | None:
@@ -68,27 +75,34 @@ class Message(NamedTuple):
 
 def parse_headers(raw: Raw) -> Message:
     """The message as if it had no body, which is much quicker."""
-    head = mime.head_of(raw.data)
-    return Message(mime.read_headers(head), "", [], [], (), head)
+    headers, undecoded, _, _ = mime.read_headers(raw.data)
+    return Message(headers, "", [], [], (), undecoded)
 
 
 def parse(raw: Raw) -> Message:
-    headers, parts, limits = mime.read(raw.data)
+    headers, undecoded, parts, limits = mime.read(raw.data)
     shown = [part for part in parts if part.shown and part.text]
-    cut = raw.cut or sum([len(part.text) for part in shown]) > SOURCE_CHARS
-    rich: list[str] = []
-    plain: list[str] = []
+    text, tags, cut = _rendered(shown)
+    if not text and (others := [part for part in parts if part.text and not part.shown]):
+        text, _, cut = _rendered(others)
+    return Message(
+        headers, text, tags, parts, (*limits, "size") if cut or raw.cut else limits, undecoded
+    )
+
+
+def _rendered(parts: list[mime.Part]) -> tuple[str, list[str], bool]:
+    """Their text with attachments last, their HTML tags, and whether any was too long to read."""
+    cut = sum([len(part.text) for part in parts]) > SOURCE_CHARS
+    inline: list[str] = []
+    attached: list[str] = []
     tags: list[str] = []
-    for part in shown:
-        text = _ends(part.text, SOURCE_CHARS // len(shown)) if cut else part.text
+    for part in parts:
+        text = _ends(part.text, SOURCE_CHARS // len(parts)) if cut else part.text
         if part.kind == "text/html":
             text, own_tags = markup.render(text)
             tags += own_tags
-        (rich if part.kind == "text/html" and not part.filename else plain).append(text)
-    text = legible(" ".join(plain))
-    if rich and (page := legible(" ".join(rich))):
-        text = f"{page} {text[:_BESIDE_HTML_CHARS]}"[:TEXT_CHARS].rstrip()
-    return Message(headers, text, tags, parts, (*limits, "size") if cut else limits, raw.data)
+        (attached if part.filename else inline).append(text)
+    return legible(" ".join(inline + attached)), tags, cut
 
 
 def _ends(text: str, length: int) -> str:
@@ -105,4 +119,5 @@ def legible(text: str) -> str:
     if text.isascii():
         return text
     pieces = [text[at : at + _PIECE_CHARS] for at in range(0, len(text), _PIECE_CHARS)]
-    return "".join([unicodedata.normalize("NFKC", piece) for piece in pieces])[:TEXT_CHARS]
+    text = "".join([unicodedata.normalize("NFKC", piece) for piece in pieces])
+    return lookalikes.folded(text[:TEXT_CHARS])

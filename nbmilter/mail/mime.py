@@ -6,13 +6,12 @@ This module owns fast-mail-parser. It is given what an Excerpt made, and never r
 import binascii
 import re
 import string
-from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email_tree
 
-from nbmilter.mail import charsets
+from nbmilter.mail import address, charsets
 
 MAX_HEADERS = 2000  # lines, of the message and of its parts
 MAX_PARTS = 500
@@ -22,13 +21,25 @@ Headers = dict[str, list[str]]  # by lower-case name, unfolded and decoded
 
 # The parser refuses sloppy base64 and drops 8-bit bytes from quoted-printable, and mail clients
 # show both. So it is shown an encoding that it does not know, and hands the bytes over as they are.
-_ENCODING = re.compile(rb"\n(?i:content-transfer-encoding[ \t]*+:\s*+(?=base64|quoted-printable))")
+# It also takes a comment in Content-Type for part of the type or of the boundary.
+_FOLDED = rb".*+(?>(?:\n[ \t].*+)*)"
+_MISREAD = re.compile(
+    rb"\n(?i:content-t(?:ransfer-encoding[ \t]*+:\s*+(?=base64|quoted-printable)"
+    rb"|ype[ \t]*+:(?=(?:[^(\n]|\n[ \t]){0,300}+\()(%s)))" % _FOLDED
+)
 _DISGUISE = b"\nContent-Transfer-Encoding: raw-"
 _BASE64_DIGITS = (string.ascii_letters + string.digits + "+/=").encode()
 _BASE64_NOISE = bytes(range(256)).translate(None, _BASE64_DIGITS)
 
 _CHARSET = re.compile(r"charset\s*+=\s*+[\"']?([\w:.-]{1,40})", re.IGNORECASE)
-_FOLDED = rb".*+(?>(?:\n[ \t].*+)*)"
+_FLOWED_WITHOUT_SPACE = re.compile(r"(?=.*flowed).*delsp\s*=\s*\"?yes", re.IGNORECASE)
+# The headers whose text or structure is read. The parser misreads many encoded words.
+_READ_AS_SENT = re.compile(
+    rb"\n((?i:subject|from|sender|reply-to|to|b?cc|organization|thread-topic|authentication-results))"
+    rb"[ \t]*+:(%s)" % _FOLDED
+)
+_MOST_DECODED_LINES = 40
+_MOST_DECODED_CHARS = 4000  # of each
 _HEADER = re.compile(rb"^[!-9;-~]++:" + _FOLDED, re.MULTILINE)
 _CONTENT_HEADER = re.compile(rb"\n(?i:content-t)[!-9;-~]++:" + _FOLDED)
 _CONTAINER = re.compile(rb"\n(?i:content-type:\s*+(?:multipart|message)/)%s\n*(?=\n)" % _FOLDED)
@@ -40,11 +51,12 @@ class Part(NamedTuple):
     kind: str  # the content type
     filename: str
     text: str
-    shown: bool = True  # false for plain text that has an HTML alternative
+    shown: bool = True  # false for an alternative that a mail client passes over
 
 
 class Mime(NamedTuple):
     headers: Headers
+    undecoded: Headers  # those of `_READ_AS_SENT`, where `headers` may differ
     parts: list[Part]
     limits: tuple[str, ...]  # those that the message went past
 
@@ -58,24 +70,26 @@ def read(data: bytes) -> Mime:
         root, walk = _tree(data), _Walk()
         headers = _headers(root)
         walk.visit(root, headers, depth=0)
-        return Mime(headers, walk.parts, ())
+        undecoded = _decode_again(headers, head) if b"=?" in (head := head_of(data)) else {}
+        return Mime(headers, undecoded, walk.parts, ())
     except _NoTreeError as failure:
         return _salvage(data, failure.args)
     except ParseError as error:
         return _salvage(data, ("nesting",) if isinstance(error, MimeStructureError) else ())
 
 
-def read_headers(head: bytes) -> Headers:
+def read_headers(data: bytes) -> Mime:
+    head = head_of(data)
+    headers = parsers_headers(head)
+    return Mime(headers, _decode_again(headers, head), [], ())
+
+
+def parsers_headers(data: bytes) -> Headers:
+    """With the parser's own decoding, which release 1.0.0's digests hold."""
     try:
-        return _headers(_tree(head))
+        return _headers(_tree(head_of(data)))
     except (_NoTreeError, ParseError):
-        return _salvage(head, ()).headers
-
-
-def undecoded(data: bytes, name: str) -> list[str]:
-    """The message's own headers of a lower-case name, with their encoded words left alone."""
-    lines = _named(name).findall(b"\n" + head_of(data))
-    return [line.decode(errors="replace") for line in lines]
+        return _salvaged_headers(head_of(data))
 
 
 def head_of(data: bytes) -> bytes:
@@ -83,9 +97,21 @@ def head_of(data: bytes) -> bytes:
     return data if end < 0 else data[: end + 2]
 
 
-@cache
-def _named(name: str) -> re.Pattern[bytes]:
-    return re.compile(rb"\n(?i:%s)[ \t]*+:(%s)" % (name.encode(), _FOLDED))
+def attachments(data: bytes) -> tuple[list[tuple[str, bytes]], list[Part]]:
+    """The messages right inside this one, each with its content type, and all the other parts."""
+    messages, walk = [], _Walk()
+    try:
+        root = parse_email_tree(_within_limits(data), mode="lazy")  # their bytes must not change
+        for node in root.children if root.content_type == "multipart/mixed" else [root]:
+            headers = _headers(node)
+            kind = headers.get("content-type", [""])[0].lower()
+            if node.is_message or "x-spam-type" in kind or node.filename.lower().endswith(".eml"):
+                messages.append((kind, node.content or b""))
+            else:
+                walk.visit(node, headers, depth=1)
+    except (_NoTreeError, ParseError):
+        return [], []
+    return messages, walk.parts
 
 
 class _Walk:
@@ -99,7 +125,7 @@ class _Walk:
             raise _NoTreeError("headers")
         if depth > MAX_DEPTH or len(self.parts) >= MAX_PARTS:
             raise _NoTreeError("nesting" if depth > MAX_DEPTH else "parts")
-        kind, children, first = node.content_type, node.children, len(self.parts)
+        kind, children, starts = node.content_type, node.children, []
         if not children and kind.startswith("multipart/"):
             raise _NoTreeError  # its boundary is missing, and the parser has dropped its text
         if not children:
@@ -108,25 +134,60 @@ class _Walk:
             children = [_tree(_content(node, headers))]
             depth += MAX_DEPTH // 3  # each such level is decoded and parsed all over again
         for child in children:
+            starts.append(len(self.parts))
             self.visit(child, _headers(child), depth + 1)
         if kind == "multipart/alternative":
-            own = self.parts[first:]
-            if any(part.kind == "text/html" and part.text for part in own):
-                self.parts[first:] = [p._replace(shown=p.kind == "text/html") for p in own]
+            self._choose([*starts, len(self.parts)])
+
+    def _choose(self, edges: list[int]) -> None:
+        """A mail client shows the last alternative that has HTML."""
+        for start, end in reversed(list(pairwise(edges))):
+            if any(part.kind == "text/html" and part.text for part in self.parts[start:end]):
+                for at in (*range(edges[0], start), *range(end, edges[-1])):
+                    self.parts[at] = self.parts[at]._replace(shown=False)
+                return
 
 
 def _tree(data: bytes) -> PyLazyMimePart:
+    return _parse(_within_limits(data))
+
+
+def _within_limits(data: bytes) -> bytes:
     if len(data) > 8 * MAX_HEADERS:  # shorter mail cannot keep the parser busy
         # Its time grows with the square of the encoded words in one header.
         if max(data.count(b"\n", 0, data.find(b"\n\n")), data.count(b"=?")) > MAX_HEADERS:
             raise _NoTreeError("headers")
         if data.count(b"\n--") > 10 * MAX_PARTS:
             raise _NoTreeError("parts")
-    return _parse(data)
+    return data
 
 
 def _parse(data: bytes) -> PyLazyMimePart:
-    return parse_email_tree(_ENCODING.sub(_DISGUISE, b"\n" + data)[1:], mode="lazy")
+    return parse_email_tree(_MISREAD.sub(_readable, b"\n" + data)[1:], mode="lazy")
+
+
+def _readable(header: re.Match[bytes]) -> bytes:
+    if header[1] is None:
+        return _DISGUISE
+    value = address.without_comments(header[1][:_MOST_DECODED_CHARS].decode("latin-1"))
+    return b"\nContent-Type:" + value.encode("latin-1").rstrip()
+
+
+def _decode_again(headers: Headers, head: bytes) -> Headers:
+    """Correct `headers` from the bytes that were sent, and return them as they were sent."""
+    undecoded: Headers = {}
+    for name, value in _READ_AS_SENT.findall(b"\n" + head):
+        undecoded.setdefault(name.decode().lower(), []).append(value.decode(errors="replace"))
+    room = _MOST_DECODED_LINES
+    for name, lines in undecoded.items():
+        if (
+            name in headers
+            and any("=?" in line for line in lines)
+            and (room := room - len(lines)) >= 0
+        ):
+            unfolded = [" ".join(line[:_MOST_DECODED_CHARS].split()) for line in lines]
+            headers[name] = list(map(charsets.decode_words, unfolded))
+    return undecoded
 
 
 def _headers(node: PyLazyMimePart) -> Headers:
@@ -144,10 +205,14 @@ def _leaf(node: PyLazyMimePart, headers: Headers) -> Part:
     if not kind.startswith("text/") and "/" in kind:
         return Part(kind, node.filename, "")
     content = _content(node, headers)
-    declared = _CHARSET.search(headers.get("content-type", [""])[0])
+    content_type = headers.get("content-type", [""])[0][:_MOST_DECODED_CHARS]
+    declared = _CHARSET.search(content_type)
     if not declared and kind == "text/html":
         declared = _CHARSET.search(content[:1024].decode("latin-1"))
-    return Part(kind, node.filename, charsets.decode(content, declared[1] if declared else "utf-8"))
+    text = charsets.decode(content, declared[1] if declared else "utf-8")
+    if _FLOWED_WITHOUT_SPACE.match(content_type):
+        text = re.sub(r" \r?\n>* ?", "", text)
+    return Part(kind, node.filename, text)
 
 
 def _encoding(headers: Headers) -> str:
@@ -171,12 +236,16 @@ def _content(node: PyLazyMimePart, headers: Headers) -> bytes:
 def _salvage(data: bytes, limits: tuple[str, ...]) -> Mime:
     """Read the headers alone, and whatever lies between boundaries as parts in a row."""
     head, _, body = data.partition(b"\n\n")
-    lines = _ends(_HEADER.findall(head), MAX_HEADERS)
-    headers = _headers(_parse(_section(lines)))
+    headers = _salvaged_headers(head)
     own = b"".join(_CONTENT_HEADER.findall(b"\n" + head))
-    flat = _CONTAINER.sub(b"", own + b"\n\n" + (body if lines else data))
+    flat = _CONTAINER.sub(b"", own + b"\n\n" + (body if headers else data))
     pieces = list(filter(bytes.strip, _BOUNDARY.split(flat)))
-    return Mime(headers, [_loose_part(piece) for piece in _ends(pieces, MAX_PARTS)], limits)
+    parts = [_loose_part(piece) for piece in _ends(pieces, MAX_PARTS)]
+    return Mime(headers, _decode_again(headers, head), parts, limits)
+
+
+def _salvaged_headers(head: bytes) -> Headers:
+    return _headers(_parse(_section(_ends(_HEADER.findall(head), MAX_HEADERS))))
 
 
 def _loose_part(piece: bytes) -> Part:

@@ -8,12 +8,12 @@ from nbmilter.mail.message import Message
 MOST_RECIPIENTS = 2000
 
 _MOST_LIST_CHARS = 100_000
-_MOST_REFERENCES = 10
-_MESSAGE_ID = re.compile(r"<([^<>\s]{1,250})>")
+_MOST_REFERENCES = 6
+_MESSAGE_ID = re.compile(r"<[^<>\s]{1,250}>")
 # Written by auto-responders, by lists, and on delivery, which a forwarded message has behind it.
 _IMPERSONAL_HEADERS = frozenset((
     "x-autoreply", "x-autorespond", "x-autoresponder", "x-failed-recipients", "list-id",
-    "delivered-to", "x-nbmilter", "resent-from", "resent-to", "x-forwarded-message-id",
+    "delivered-to", "x-nbmilter", "resent-from", "resent-to",
     "x-forwarded-to", "x-sieve-redirected-from", "x-ms-exchange-inbox-rules-loop",
     "x-ms-exchange-forwardingloop",
 ))  # fmt: skip
@@ -22,15 +22,21 @@ _IMPERSONAL_VALUES = {
     "precedence": re.compile(r"bulk|junk|list|auto.reply", re.IGNORECASE),
     "content-type": re.compile(r"multipart/report", re.IGNORECASE),
     "return-path": re.compile(r"<\s*>"),
-    "subject": re.compile(r"\[?(fwd?|wg|tr|rv|enc|doorst) ?:", re.IGNORECASE),
 }
+_FORWARD_PREFIX = re.compile(r"\[?(fwd?|wg|tr|rv|enc|doorst) ?:", re.IGNORECASE)
 
 
 def is_personal(message: Message) -> bool:
-    """False for an automatic reply, a bounce and forwarded mail."""
+    """False for an automatic reply, a bounce, and mail that a rule has passed on."""
     return _IMPERSONAL_HEADERS.isdisjoint(message.headers) and not any(
         pattern.match(message.header(name).strip()) for name, pattern in _IMPERSONAL_VALUES.items()
     )
+
+
+def is_a_forward(message: Message) -> bool:
+    """One that a person made, which may get a reply but says little of its recipients."""
+    has_prefix = _FORWARD_PREFIX.match(message.header("subject").strip())
+    return bool(has_prefix) or "x-forwarded-message-id" in message.headers
 
 
 def addressees(message: Message) -> list[str]:
@@ -40,7 +46,7 @@ def addressees(message: Message) -> list[str]:
 
 def message_id(message: Message) -> str:
     found = _MESSAGE_ID.search(message.header("message-id")[:1000])
-    return found[1] if found else ""
+    return found[0] if found else ""
 
 
 def answers(message: Message) -> list[str]:

@@ -6,7 +6,7 @@ hide the address nor pass for it, and no text that a sender chooses can pass for
 
 import re
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import IntEnum
 from typing import NamedTuple
 
 from nbmilter.mail import address
@@ -14,7 +14,7 @@ from nbmilter.mail.address import QUOTED
 from nbmilter.mail.message import Message
 
 _MOST_FROM_CHARS = 2000  # of each line
-_MOST_LINES = 5
+_MOST_LINES = 8
 _MOST_RESULTS_CHARS = 8000
 
 # The property that names the domain, for each method of RFC 8601. They are in the order of the
@@ -38,10 +38,10 @@ class Sender(NamedTuple):
         return f"{self.user}@{self.domain}"
 
 
-class Proof(Enum):
-    PASS = auto()
-    FAIL = auto()
-    NONE = auto()  # the site has no results, or they say nothing
+class Proof(IntEnum):
+    FAIL = 1
+    NONE = 2  # the site has no results, or they say nothing
+    PASS = 3
 
 
 def of(message: Message) -> Sender | None:
@@ -62,9 +62,11 @@ def proof(message: Message, sender: Sender, authserv_id: str | None, *, relayed:
 
     Of `relayed` mail only signatures count, since SPF and DMARC have judged the relay's address.
     """
+    if not authserv_id:
+        return Proof.NONE
     results = [
         result
-        for result in (_own_results(message, authserv_id.lower()) if authserv_id else ())
+        for result in _own_results(message, authserv_id.lower())
         if result.method == "dkim" or not relayed
     ]
     failed = {result.method for result in results if result.outcome in _FAILURES}
@@ -81,8 +83,8 @@ class _Result(NamedTuple):
 
 
 def _own_results(message: Message, authserv_id: str) -> Iterator[_Result]:
-    """A forged header lies right below the site's own. So a header counts only if each one above
-    it is ours too, and leaves its methods to a filter that ran earlier.
+    """A forged header lies right below the site's own. So a pass counts only if each header above
+    it is ours too, and leaves its method to a filter that ran earlier. Nobody forges a failure.
     """
     reached = -1
     for line in message.undecoded("authentication-results")[:_MOST_LINES]:
@@ -93,10 +95,10 @@ def _own_results(message: Message, authserv_id: str) -> Iterator[_Result]:
             return
         results = list(filter(None, map(_result, clauses)))
         ranks = [_RANKS[result.method] for result in results]
-        if not ranks or min(ranks) <= reached:
-            return
-        yield from results
-        reached = max(ranks)
+        is_in_order = min(ranks, default=0) > reached
+        yield from (result for result in results if is_in_order or result.outcome != "pass")
+        has_results = any("=" in clause for clause in clauses)
+        reached = max([reached, *ranks]) if has_results else len(_RANKS)
 
 
 def _result(clause: str) -> _Result | None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
-from nbmilter.errors import Error, UnreadableError
+from nbmilter.errors import Error, LeftOutError, UnreadableError
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes import reading
 from nbmilter.mailboxes.paths import STDIN, files, holds_one_message
@@ -24,25 +24,31 @@ _SMALL_FILE = 1 << 20
 class Skipped(NamedTuple):
     source: str
     reason: str
+    is_a_fault: bool = True  # or else it was left out on purpose
 
 
 def each_message(
     paths: Iterable[str], work: Callable[[Mail], Result]
 ) -> Iterator[Result | Skipped]:
     """`work` may raise UnreadableError to skip a message."""
+    return each_in_files(chain.from_iterable(map(files, paths)), work)
 
+
+def each_in_files(
+    names: Iterable[str], work: Callable[[Mail], Result]
+) -> Iterator[Result | Skipped]:
     def run(job: str | Mail | Skipped) -> list[Result | Skipped]:
         mails = _read(job) if isinstance(job, str) else [job]
         return [mail if isinstance(mail, Skipped) else attempt(work, mail) for mail in mails]
 
-    return chain.from_iterable(parallel(run, _jobs(paths)))
+    return chain.from_iterable(parallel(run, _jobs(names)))
 
 
 def attempt(work: Callable[[Mail], Result], mail: Mail) -> Result | Skipped:
     try:
         return work(mail)
     except UnreadableError as reason:
-        return Skipped(mail.source, str(reason))
+        return Skipped(mail.source, str(reason), not isinstance(reason, LeftOutError))
     except Error:
         raise
     except Exception as error:  # noqa: BLE001 - the boundary around one message in a batch
@@ -50,9 +56,9 @@ def attempt(work: Callable[[Mail], Result], mail: Mail) -> Result | Skipped:
         return Skipped(mail.source, f"internal error ({type(error).__name__})")
 
 
-def _jobs(paths: Iterable[str]) -> Iterator[str | Mail | Skipped]:
+def _jobs(names: Iterable[str]) -> Iterator[str | Mail | Skipped]:
     """A file of one or a few messages is one job. Others are read here, a job to each message."""
-    for file in chain.from_iterable(map(files, paths)):
+    for file in names:
         yield from [file] if holds_one_message(file) or _is_small(file) else _read(file)
 
 

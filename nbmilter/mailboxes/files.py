@@ -13,10 +13,10 @@ from io import BufferedReader
 from pathlib import Path
 
 from nbmilter.errors import UnreadableError
-from nbmilter.mail.stored import Mail, gather
-from nbmilter.mailboxes.mailbox import HEAD_BYTES, MAX_MESSAGE_BYTES
-from nbmilter.mailboxes.reading import read_file
-from nbmilter.mailboxes.unpacking import chunks_of
+from nbmilter.mail.stored import MAX_MESSAGE_BYTES, Mail, gather
+from nbmilter.mailboxes.mailbox import HEAD_BYTES
+from nbmilter.mailboxes.reading import messages_in
+from nbmilter.mailboxes.unpacking import FROM_A_USER, chunks_of
 
 TOO_LARGE = f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
@@ -55,11 +55,11 @@ def read_message(file: BufferedReader, source: str) -> Mail:
     """A sparse file of any size costs its owner nothing, so a huge one is not read."""
     if os.fstat(file.fileno()).st_size > MAX_MESSAGE_BYTES:
         raise UnreadableError(TOO_LARGE)
-    return next(read_file(file, source))
+    return next(messages_in(chunks_of(file, FROM_A_USER), source))
 
 
 def read_head(file: BufferedReader, source: str) -> Mail:
-    return gather([next(chunks_of(file), b"")[:HEAD_BYTES]], source)
+    return gather([next(chunks_of(file, FROM_A_USER), b"")[:HEAD_BYTES]], source, 0)
 
 
 def open_regular(name: str, within: int) -> BufferedReader:

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import lru_cache
 
 from nbmilter.config.retrain import Folders
 
@@ -25,7 +25,7 @@ class Folder(StrEnum):
 LISTED = (Folder.JUNK, Folder.SENT, Folder.KEPT)
 
 _JUNK = """junk, junk e-mail, junk email, junk-e-mail, junk mail, junkmail, spam, bulk mail,
-    junk-mail, bulk,
+    junk-mail, bulk, skräp, søppel,
     spamverdacht, unerwünscht, unerwünschte e-mails, courrier indésirable, indésirables,
     éléments indésirables, pourriel, pourriels, correo no deseado, no deseado, correo basura,
     correu brossa, posta indesiderata, indesiderata, lixo eletrônico, lixo eletrónico,
@@ -101,10 +101,28 @@ def classify(path: Sequence[str], settings: Folders, flags: Collection[str] = ()
     return Folder.IGNORED if any(map(_is_doubtful, names)) else Folder.KEPT
 
 
-@cache
+def may_be_junk(path: Sequence[str], settings: Folders) -> bool:
+    """Of a kept folder, whether that is only because we know nothing of its name."""
+    names = _below_inbox(path)
+    return bool(names) and not _configured(names, settings)
+
+
+def holds_junk_or_trash(name: str, *, is_exact: bool) -> bool:
+    """Unless `is_exact`, it is enough that such a name is among its words."""
+    name = _plain(name)
+    return _BY_NAME.get(name) in (Folder.JUNK, Folder.TRASH) or (
+        not is_exact and _has_such_words(name)
+    )
+
+
 def _is_doubtful(name: str) -> bool:
+    return name in _BY_NAME or _has_such_words(name)
+
+
+@lru_cache(4096)
+def _has_such_words(name: str) -> bool:
     words = re.sub(r" (not|non|no) \w+", "", _words(name))  # `Not Spam` is for rescued mail
-    return name in _BY_NAME or any(each in words for each in _DOUBTFUL)
+    return any(each in words for each in _DOUBTFUL)
 
 
 def _below_inbox(path: Sequence[str]) -> list[str]:

@@ -6,6 +6,7 @@ changes the whole folder is new, and the ledger keeps it from being learned twic
 """
 
 import contextlib
+import re
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,10 +20,10 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginEr
 
 from nbmilter.config.retrain import Folders, Imap
 from nbmilter.errors import Error
-from nbmilter.mail.stored import Mail, gather
+from nbmilter.mail.stored import MAX_MESSAGE_BYTES, Mail, gather
 from nbmilter.mailboxes.chunking import batched
-from nbmilter.mailboxes.folders import LISTED, Folder, classify
-from nbmilter.mailboxes.mailbox import HEAD_BYTES, MAX_MESSAGE_BYTES, Entry, Marks, entry_key
+from nbmilter.mailboxes.folders import LISTED, Folder, classify, may_be_junk
+from nbmilter.mailboxes.mailbox import HEAD_BYTES, Entry, Marks, entry_key
 
 TIMEOUT_SECONDS = 60
 PAUSES = (0, 0.2, 1.0)  # seconds before each attempt
@@ -102,6 +103,7 @@ class ImapMailbox:
         self.address = f"imap://{user}@{server.settings.host}:{server.port}"
         self.has_junk = False
         self.unreadable: dict[str, str] = {}
+        self.unknown_folders: dict[str, str] = {}
         self._server, self._folders = server, folders
         self._account, self._password = user, password
         self._client: IMAPClient | None = None
@@ -110,6 +112,11 @@ class ImapMailbox:
         with contextlib.closing(self):
             folders = self._ask(partial(_folders, self._folders))
             self.has_junk = Folder.JUNK in folders.values()
+            self.unknown_folders = {
+                place: place
+                for place, folder in folders.items()
+                if folder is Folder.KEPT and may_be_junk(re.split("[./]", place), self._folders)
+            }
             return [
                 entry
                 for place, folder in folders.items()

@@ -14,7 +14,6 @@ from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped
 from nbmilter.mailboxes.folders import Folder
 
-MAX_MESSAGE_BYTES = 64 << 20
 HEAD_BYTES = 1 << 16
 FILED_KEYWORD = "$NBMilterFiled"  # set by config/dovecot/sieve/file-spam.sieve
 
@@ -67,6 +66,10 @@ def keys_in(places: Iterable[str], keys: Iterable[int]) -> set[int]:
     return {key for key in keys if key & _FOLDER_BITS in wanted} if wanted else set()
 
 
+def folder_key(name: str) -> bytes:
+    return _hash(name).to_bytes(8)
+
+
 def _high_bits(place: str) -> int:
     return _hash(place) & _FOLDER_BITS
 
@@ -91,6 +94,7 @@ class Mailbox(Protocol):
     address: str  # tells this mailbox from every other, from run to run
     has_junk: bool  # whether `entries` found a Junk folder
     unreadable: dict[str, str]  # by folder, why all or some of it was left out this time
+    unknown_folders: dict[str, str]  # by an entry's place, the names of those that may be Junk
 
     def entries(self, arrivals: Mapping[int, int]) -> list[Entry]:
         """`arrivals` has the arrival time by key of those seen before, which saves a look."""

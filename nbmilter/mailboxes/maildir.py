@@ -18,7 +18,7 @@ from nbmilter.errors import Error, UnreadableError
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped
 from nbmilter.mailboxes.files import open_folder, open_regular, read_head, read_message
-from nbmilter.mailboxes.folders import LISTED, Folder, classify
+from nbmilter.mailboxes.folders import LISTED, Folder, classify, may_be_junk
 from nbmilter.mailboxes.mailbox import Entry, Marks, entry_key
 
 MAX_DEPTH = 30  # of nested folders
@@ -77,6 +77,7 @@ class Maildir:
         self.user, self.address = owner(path), str(path)
         self.has_junk = False
         self.unreadable: dict[str, str] = {}
+        self.unknown_folders: dict[str, str] = {}
         self._settings = folders
 
     def entries(self, arrivals: Mapping[int, int]) -> list[Entry]:
@@ -131,6 +132,9 @@ class Maildir:
                 self._expect_one_mailbox(place)
             folder = classify(_levels(place), self._settings, shared)
             self.has_junk |= folder is Folder.JUNK
+            if folder is Folder.KEPT and may_be_junk(_levels(place), self._settings):
+                name = "/".join(_levels(place))
+                self.unknown_folders |= {str(place / part): name for part in ("new", "cur")}
             if folder in LISTED:
                 yield place, descriptor, folder
         if len(place.parts) >= MAX_DEPTH:

@@ -1,13 +1,13 @@
 """Which files a path stands for."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 STDIN = "-"
 
 
-def files(path: str) -> Iterator[str]:
-    """The path itself, or every file under it that may hold mail, in order of name."""
+def files(path: str, is_wanted: Callable[[os.DirEntry[str]], bool] | None = None) -> Iterator[str]:
+    """The path itself, or every wanted file under it that may hold mail, in order of name."""
     if path == STDIN:
         yield path
         return
@@ -22,10 +22,10 @@ def files(path: str) -> Iterator[str]:
         # The rest of a Maildir is indexes, and other folders that need labels of their own.
         entries = [entry for entry in entries if entry.name in ("cur", "new")]
     for entry in entries:
-        if entry.name[0] == ".":
+        if entry.name[0] == "." or (is_wanted and not is_wanted(entry)):
             continue
         if entry.is_dir(follow_symlinks=False):
-            yield from files(entry.path)
+            yield from files(entry.path, is_wanted)
         elif entry.is_file():
             yield entry.path
 

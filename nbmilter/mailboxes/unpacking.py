@@ -4,12 +4,24 @@ import sys
 from collections.abc import Iterator
 from importlib import import_module
 from io import BufferedReader
-from typing import Any, BinaryIO
+from itertools import chain
+from typing import Any, NamedTuple
 
 from nbmilter.errors import UnreadableError
+from nbmilter.mail.stored import MAX_MESSAGE_BYTES
 
-FREE_EXPANSION = 128 << 20  # past this, a compressed file may expand MAX_EXPANSION times
+
+class Allowance(NamedTuple):
+    """A compressed file may expand to `free` bytes plus MAX_EXPANSION times its size."""
+
+    free: int
+    most: int
+
+
+FROM_THE_ADMINISTRATOR = Allowance(128 << 20, sys.maxsize)
+FROM_A_USER = Allowance(1 << 20, MAX_MESSAGE_BYTES)
 MAX_EXPANSION = 250
+MAX_DICTIONARY_BYTES = 256 << 20  # `xz -9` needs 65 MB
 
 CHUNK = 1 << 16
 ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
@@ -21,31 +33,49 @@ _UNREADABLE = {
     b"\xfe\xff": "saved as UTF-16; save the message's original source",
     b"\xd0\xcf\x11\xe0": "an Outlook .msg file; save the message as .eml",
     b"PK\x03\x04": "a zip archive; unpack it first",
+    b"7z\xbc\xaf": "a 7z archive; unpack it first",
+    b"Rar!\x1a": "a RAR archive; unpack it first",
+    b"!BDN": "an Outlook .pst file; convert it to mbox, as with readpst",
+    b"\x01\x01\x01\x01": "an MMDF mailbox; convert it to mbox",
+    b"BABYL OPTIONS": "a Babyl mailbox; convert it to mbox",
+    b"2 M1e C": "a dbox file of Dovecot's; use the IMAP source of `retrain`",
 }
-_MAGIC = (*_DECOMPRESSORS, *_UNREADABLE)
+_TAR_MAGIC = slice(257, 262)
 
 
-def chunks_of(file: "BufferedReader[Any]") -> Iterator[bytes]:
+def chunks_of(file: "BufferedReader[Any]", allowance: Allowance) -> Iterator[bytes]:
+    """Raises UnreadableError for a format that is known to hold mail in another way."""
     start = file.peek(16)
-    if not start.startswith(_MAGIC):
-        return iter(lambda: file.read(CHUNK), b"")
-    magic = next(filter(start.startswith, _MAGIC))
-    if magic in _UNREADABLE:
-        raise UnreadableError(_UNREADABLE[magic])
-    return _expand(file, _DECOMPRESSORS[magic])
+    chunks = iter(lambda: file.read(CHUNK), b"")
+    if start.startswith(tuple(_DECOMPRESSORS)):
+        library = _DECOMPRESSORS[next(filter(start.startswith, _DECOMPRESSORS))]
+        chunks = _expand(file, library, allowance)
+    first = next(chunks, b"")
+    if first.startswith(tuple(_UNREADABLE)):
+        raise UnreadableError(_UNREADABLE[next(filter(first.startswith, _UNREADABLE))])
+    if first[_TAR_MAGIC] == b"ustar" and b"\0" in first[: _TAR_MAGIC.start]:
+        raise UnreadableError("a tar archive; unpack it first")
+    return chain([first], chunks)
 
 
-def _expand(file: BinaryIO, library: str) -> Iterator[bytes]:
+def _expand(file: "BufferedReader[Any]", library: str, allowance: Allowance) -> Iterator[bytes]:
     import lzma
     import zlib
 
     damage = (OSError, EOFError, zlib.error, lzma.LZMAError, import_module(ZSTD).ZstdError)
     try:
+        if library == "lzma":  # `open` takes no limit
+            lzma.LZMADecompressor(memlimit=MAX_DICTIONARY_BYTES).decompress(file.peek(CHUNK), 1)
         with import_module(library).open(file) as expanded:
             while chunk := expanded.read(CHUNK):
-                packed = file.tell() if file.seekable() else FREE_EXPANSION
-                if expanded.tell() > FREE_EXPANSION + MAX_EXPANSION * packed:
+                packed = file.tell() if file.seekable() else allowance.free
+                if expanded.tell() > allowance.free + MAX_EXPANSION * packed:
                     raise UnreadableError(f"expands to over {MAX_EXPANSION} times its size")
+                if expanded.tell() > allowance.most:
+                    raise UnreadableError(f"expands to over {allowance.most >> 20} MB")
                 yield chunk
-    except damage:
-        raise UnreadableError("damaged compressed file") from None
+    except (*damage, MemoryError) as error:
+        is_greedy = isinstance(error, MemoryError) or "Memory usage limit" in str(error)
+        raise UnreadableError(
+            "takes too much memory to expand" if is_greedy else "damaged compressed file"
+        ) from None

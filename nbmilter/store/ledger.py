@@ -83,6 +83,17 @@ class Ledger:
         chosen = votes.update().filter_by(digest=copy.digest, voter=vote.voter, run=vote.run)
         self.connection.execute(chosen.values(asdict(copy)))
 
+    def rename(self, pairs: Iterable[tuple[bytes, bytes]]) -> None:
+        """From one digest to another. A row that is there under both stays under the new one."""
+        for old, new in pairs:
+            for table in (votes, acts):
+                twin = table.alias()
+                names = [column.name for column in table.primary_key if column.name != "digest"]
+                same = [twin.c[name] == table.c[name] for name in names]
+                is_there = sa.exists().where(twin.c.digest == new, *same)
+                self.connection.execute(table.delete().where(table.c.digest == old, is_there))
+                self.connection.execute(table.update().filter_by(digest=old).values(digest=new))
+
     def add_acts(self, act: Act, chosen: Iterable[Vote], run: int) -> None:
         rows = (
             {"digest": v.copy.digest, "voter": v.voter, "cast_in": v.run, "run": run, "act": act}

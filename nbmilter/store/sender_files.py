@@ -11,11 +11,11 @@ and a change to one user's senders rewrites a few kilobytes. Every file is repla
 import os
 from array import array
 from bisect import bisect_left
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from enum import StrEnum
 from hashlib import blake2b
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -23,53 +23,68 @@ from nbmilter.errors import Error
 from nbmilter.mail import address
 from nbmilter.store import state
 
-_MOST_BYTES = 1 << 17  # of one user's file, which is well above what they can have
+_MOST_BYTES = 1 << 16  # of one user's file, which is well above what they can have
 
 
-class Standing(StrEnum):
-    """What a user's file can say of an address or a Message-ID."""
+class Standing(NamedTuple):
+    """What a user's file says of an address, or of a Message-ID in its angle brackets."""
 
-    CORRESPONDENT = "correspondent"
-    JUNKED = "junked"
-    JUNKED_IF_FORGED = "junked if forged"  # all that they junked had failed authentication
-    SENT = "sent"
+    is_trusted: bool = False
+    junked_up_to: int = 0  # mail with this `Proof` or less is junked
+
+
+_STANDINGS = [Standing(bool(bits & 1), bits >> 1) for bits in range(8)]  # by an entry's low bits
 
 
 class Directory(msgspec.Struct):
+    """Whose each address is. All addresses here are normal."""
+
     key: bytes = b""
     users: dict[str, int] = {}  # with when their mailbox was last seen, or 0 if they have none
-    aliases: dict[str, dict[str, int]] = {}  # who has got mail to each, and when they last did
+    sealed: dict[str, dict[str, int]] = {}  # by address: who has had its mail, and when last
+    domains: dict[str, list[str]] = {}  # of a user whose name has none, where their mail was sent
 
     def owners(self, recipient: str, delimiters: str) -> Collection[str]:
-        """The users who get the mail to a normal address, as far as that is known."""
+        """The users whose address it is: its mailbox, or else all who get its mail."""
+        if self.users.get(recipient):
+            return (recipient,)
         names = recipient, address.without_extension(recipient, delimiters)
-        for name in names:
+        accounts, domain = [address.split(name)[0] for name in names], address.split(recipient)[1]
+        for name, account in zip(names, accounts, strict=True):
             if self.users.get(name):
-                return [name]
-            if owners := self.aliases.get(name):
-                account = address.split(name)[0]
-                return [account] if account in owners else owners
-        accounts = [address.split(name)[0] for name in names]
-        return [name for name in (*names, *accounts) if name in self.users][:1]
+                return (name,)
+            if holders := self.sealed.get(name):
+                return (account,) if account in holders else holders
+        # No mail to it has been seen yet, so its name is all there is to go by.
+        at_home = [each for each in accounts if domain in self.domains.get(each, [domain])]
+        return [name for name in (*names, *at_home) if name in self.users][:1]
+
+    def readers(self, recipient: str, delimiters: str) -> Collection[str]:
+        """Those who have had its mail. Beside an owner, they may be people who get copies."""
+        found = self.sealed.get(recipient)
+        return found or self.sealed.get(address.without_extension(recipient, delimiters), ())
 
 
-def entry(standing: Standing, name: str) -> int:
-    return int.from_bytes(blake2b(f"{standing}\0{name}".encode(), digest_size=8).digest())
+def name_hash(name: str) -> int:
+    """Its low three bits are clear, and hold the standing in a file."""
+    return int.from_bytes(blake2b(name.encode(), digest_size=8).digest()) & ~7
 
 
-def pack(entries: Iterable[int]) -> bytes:
+def pack(standings: Mapping[str, Standing]) -> bytes:
+    entries = [name_hash(name) | _STANDINGS.index(own) for name, own in standings.items()]
     return array("Q", sorted(entries)).tobytes()
 
 
 class Table:
-    """One user's entries."""
+    """One user's file."""
 
     def __init__(self, packed: bytes) -> None:
         self._entries = memoryview(packed).cast("Q")
 
-    def __contains__(self, wanted: int) -> bool:
-        at = bisect_left(self._entries, wanted)
-        return at < len(self._entries) and self._entries[at] == wanted
+    def standing(self, hashed: int) -> Standing:
+        at = bisect_left(self._entries, hashed)
+        bits = self._entries[at] - hashed if at < len(self._entries) else 0
+        return _STANDINGS[bits if bits < len(_STANDINGS) else 0]
 
 
 class SenderFiles:

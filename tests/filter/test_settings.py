@@ -80,6 +80,7 @@ def test_no_header_shows_the_threshold_of_another_recipient(trained_site):
         OWN + "dmarc=pass (p=none) header.from=bank.example\n",
         OWN + "dkim=pass header.i=@bank.example\n",
         OWN + "dmarc=none header.from=bank.example\n" + OWN + "dkim=pass header.d=bank.example\n",
+        OWN + "arc=none\n" + OWN + "dkim=pass header.d=bank.example\n",
         "Authentication-Results: mx.example.org/4Yx; dkim=pass header.d=bank.example\n",
     ],
 )
@@ -99,6 +100,7 @@ def test_the_sites_own_pass_is_proof(site, results):
         "Authentication-Results: other.example; dkim=pass header.d=bank.example\n",
         OWN + "dkim=none\n" + OWN + "dmarc=pass header.from=bank.example\n",
         OWN + "dkim=none\n" + OWN + "dkim=pass header.d=bank.example\n",
+        OWN + "dkim=pass header.d=bank.example\n" + OWN + "dmarc=fail header.from=bank.example\n",
         OWN + "none\n" + OWN + "dkim=pass header.d=bank.example\n",
         OWN + "dmarc=fail header.from=bank.example\n" + OWN + "dkim=pass header.d=bank.example\n",
         OWN + 'spf=none smtp.mailfrom="; dkim=pass header.d=bank.example "@x.example\n',
@@ -158,6 +160,7 @@ def test_entries_as_people_type_them(site, entry, matches, misses):
         ("pest.example REJECT", "holds a comma or a space"),
         ("news*@pest.example", "wildcard"),
         ("pest.*", "wildcard"),
+        ("198.51.100.7", "an IP address"),
         ("ann@", "not an address"),
         ("https://pest.example/", "not an address"),
         ("/no/such/list", "cannot read /no/such/list"),
@@ -175,6 +178,9 @@ def test_a_list_in_a_file_of_its_own(site):
     (site.folder / "nets").write_text("198.51.100.0/24\n10.0.0.1/8\n")
     site.configure(block={"senders": ["./pests", "d.example"]})
     assert {rule(site, f"a@{name}.example") for name in ("pest", "b", "c", "d")} == {"block"}
+    (site.folder / "pests").write_text("partner.example\tOK\n")
+    with pytest.raises(Error, match="pests, line 1: 'OK' is not an address"):
+        rule(site, "a@example.com")
     site.configure(block={"networks": str(site.folder / "nets")})
     with pytest.raises(Error, match=r"nets, line 2: 10\.0\.0\.1/8 has host bits set"):
         rule(site, "a@example.com")

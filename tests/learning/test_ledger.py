@@ -37,8 +37,8 @@ def learn(site, labelled):
         closing(PendingVotes(site.state)) as pending,
     ):
         for label, message in labelled:
-            copy, packed, _ = of_mail(gather([message], ""))
-            pending.add(Vote(ADMINISTRATOR, Label(label), Reason.LEARN, copy, None, 0), packed)
+            found = of_mail(gather([message], ""))
+            pending.add(Vote(ADMINISTRATOR, Label(label), Reason.LEARN, found.copy, None, 0), found)
         recorder.cast(pending)
     return recorder.run
 

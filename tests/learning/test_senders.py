@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from nbmilter.learning import glances, senders
 from nbmilter.learning.senders import Kind, Senders, Sign
+from nbmilter.mail.sender import Proof
+from nbmilter.store.sender_files import Standing
 from tests.filter.deciding import decide, mail_from
 from tests.learning.office import FILED, Office
 
@@ -117,11 +119,40 @@ def test_a_users_own_address_gains_nothing_without_proof_and_is_never_junked(use
     assert users.rule(BOB, BOB) == ""
 
 
-def test_junking_a_forgery_leaves_the_real_sender_alone(users):
-    failed, passed = (RESULTS.format(result, "bank.example") for result in ("fail", "pass"))
-    users.junk("help@bank.example", above=failed)
-    assert users.rule("help@bank.example", above=failed) == "junked"
-    assert users.rule("help@bank.example", above=passed) == ""
+@pytest.mark.parametrize(("junked", "rules"), [("fail", "J--"), ("none", "JJ-"), ("pass", "JJJ")])
+def test_junking_counts_only_against_mail_with_no_better_proof(users, junked, rules):
+    results = {each: RESULTS.format(each, "bank.example") for each in ("fail", "none", "pass")}
+    users.junk("help@bank.example", above=results[junked])
+    found = [users.rule("help@bank.example", above=above) for above in results.values()]
+    assert found == ["junked" if letter == "J" else "" for letter in rules]
+
+
+def test_a_reply_gets_through_until_one_is_junked(users):
+    users.junk("support@client.example")
+    thread = f"In-Reply-To: <{users.now}@example.org>\n"
+    users.write("help@client.example", "Subject: Fwd: contract\n")
+    assert users.rule("support@client.example", above=thread) == "unproven_reply"
+    users.junk("support@client.example", above=thread)
+    assert users.rule("support@client.example", above=thread) == "junked"
+
+
+def test_reading_mail_that_a_colleague_wanted_undoes_nothing(users):
+    users.junk(NEWS)
+    users.deliver(NEWS, to=f"{ANN} {BOB}", flags="S")
+    users.retrain()
+    assert users.rule(NEWS) == "junked"
+
+
+def test_somebody_who_gets_copies_is_spared_my_junking_and_lends_me_no_trust(users):
+    users.junk(NEWS, into=[ANN, BOB])
+    users.write("pat@client.example", user=BOB)
+    assert users.rule(NEWS) == users.rule("pat@client.example") == ""
+
+
+def test_a_mailbox_without_a_domain_is_not_its_namesake_elsewhere(users):
+    users.junk("info@shop.example", to="info@example.org", into=["info"])
+    assert users.rule("info@shop.example", "info@example.org") == "junked"
+    assert users.rule("info@shop.example", "info@other.example") == ""
 
 
 @pytest.mark.parametrize(
@@ -247,15 +278,15 @@ def test_a_flood_of_junked_senders_displaces_no_correspondent():
     assert "pat@client.example" in own.signs and "0@pest.example" not in own.signs
 
 
-@given(st.lists(st.tuples(st.sampled_from(Kind), st.integers(0, 5), st.booleans())))
+@given(st.lists(st.tuples(st.sampled_from(Kind), st.integers(0, 5), st.sampled_from(Proof))))
 def test_whatever_came_before_a_rescue_wins_and_two_junkings_undo_it(history):
     own = Senders()
-    for at, (kind, message, is_forged) in enumerate(history, 1):
-        own.add(NEWS, Sign(kind, message, at, at, is_forged and kind <= Kind.KEPT))
+    for at, (kind, message, proof) in enumerate(history, 1):
+        own.add(NEWS, Sign(kind, message, at, at, Proof.PASS if kind else proof))
     outcomes = []
     for at, kind in enumerate((Kind.RESCUED, Kind.JUNKED, Kind.JUNKED), len(history) + 100):
         own.add(NEWS, Sign(kind, at, at, at))
         outcomes.append([standing for _, standing, _ in own.standings()])
-    assert outcomes[0] == outcomes[1] == ["correspondent"]
-    assert outcomes[2][0] == "junked"
+    assert outcomes[0] == outcomes[1] == [Standing(is_trusted=True)]
+    assert outcomes[2] == [Standing(junked_up_to=Proof.PASS)]
     assert len(own.signs[NEWS]) <= 10

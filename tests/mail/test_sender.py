@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbmilter.mail import sender
+from nbmilter.mail import address, sender
 from tests.mail.reading import read
 
 
@@ -54,6 +54,11 @@ def test_runs_of_punctuation_take_little_time(mark):
     assert authors(*["ann@example.org " + mark * 290] * 2)[0] == "ann@example.org"
     authors(*[mark * 40_000] * 5)
     assert time.process_time() - started < 1
+
+
+@given(st.from_regex(address._PLAIN, fullmatch=True))
+def test_the_quick_way_to_read_a_line_agrees_with_the_slow(line):
+    assert address.in_header(line, 2000) == address.in_header(f"{line} ", len(line) + 1)
 
 
 @given(st.text(st.characters(min_codepoint=32, max_codepoint=126, exclude_characters="=")))

@@ -1,0 +1,54 @@
+"""Finds the original in a filter's report, or in a message that forwards it as an attachment.
+
+A bounce is no wrapper, and neither is a message with much to say beside its attachment.
+"""
+
+import re
+from typing import NamedTuple
+
+from nbmilter.mail import markup, mime
+from nbmilter.mail.excerpt import Raw
+from nbmilter.mail.message import Message, legible, parse_headers
+
+REPORT, FORWARD = "a spam filter's report", "forwarded as an attachment"
+
+_MOST_COVER_CHARS = 400  # a sentence and a signature
+_SIGN = re.compile(rb"(?i:message/rfc822|x-spam-type|\.eml\b)")
+_BOUNCER = re.compile(r"mailer-daemon|postmaster@|mail delivery", re.IGNORECASE)
+
+
+class Wrapped(NamedTuple):
+    kind: str
+    messages: list[bytes]
+
+
+def may_wrap(start: bytes) -> bool:
+    """From the first bytes of a message, and quickly."""
+    return (b"822" in start or b".eml" in start or b"-type=" in start) and bool(_SIGN.search(start))
+
+
+def unwrap(data: bytes) -> Wrapped | None:
+    attached, cover = mime.attachments(data)
+    if reported := [content for kind, content in attached if "x-spam-type=original" in kind]:
+        return Wrapped(REPORT, reported[:1])
+    if not attached or _is_a_bounce(parse_headers(Raw(data))) or _says_much(cover):
+        return None
+    return Wrapped(FORWARD, [content for _, content in attached])
+
+
+def _is_a_bounce(message: Message) -> bool:
+    return (
+        message.header("return-path").strip() == "<>"
+        or "x-failed-recipients" in message.headers
+        or message.header("auto-submitted").lower().startswith("auto-replied")
+        or bool(_BOUNCER.search(message.header("from")[:500]))
+    )
+
+
+def _says_much(cover: list[mime.Part]) -> bool:
+    """A picture may be the logo in a signature."""
+    if any(not part.kind.startswith(("text/", "image/")) for part in cover):
+        return True
+    texts = [(part.kind, part.text[:100_000]) for part in cover if part.shown]
+    shown = [markup.render(text).text if kind == "text/html" else text for kind, text in texts]
+    return len(legible(" ".join(shown))) > _MOST_COVER_CHARS
