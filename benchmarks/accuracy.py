@@ -111,7 +111,7 @@ def _print_tricks(site, corpus):
     site.learn(mail.labelled(taught, "ham"), mail.labelled(taught, "spam"))
     scanner = Scanner(site.settings, model_file.load(site.state))
     print("\n| Trick | Spam caught |\n|---|---|")
-    for trick in (None, *tricks.CHEAP, *tricks.VISIBLE):
+    for trick in (None, *tricks.PADDING, *tricks.FORGERY):
         caught = tricks.caught(scanner, corpus, mail.TAUGHT, trick)
         print(f"| {trick.__doc__ if trick else 'none'} | {caught:.1f}% |")
 

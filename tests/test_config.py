@@ -58,7 +58,7 @@ def test_the_reference_lists_every_setting_and_no_other():
         ("treshold: 5", "treshold: unknown key; allowed: state, "),
         ("thresholds: {spma: 5}", "thresholds.spma: unknown key; allowed: spam, reject"),
         ("engine: fast", "engine: .*allowed: builtin, libmilter"),
-        ("workers: 0", "workers: .*>= 1"),
+        ("workers: 0", "workers: must be at least 1"),
         ("thresholds: {spam: high}", "thresholds.spam: .*allowed: a number"),
         ("thresholds: {spam: .nan}", "thresholds.spam"),
         ("thresholds: {reject: 2}", "thresholds: reject must be null, or at least"),
@@ -66,11 +66,18 @@ def test_the_reference_lists_every_setting_and_no_other():
         ("trusted_networks: [lan]", r"trusted_networks: 'lan'"),
         ("trusted_networks: 10.0.0.0/8", "trusted_networks: .*a list"),
         ("socket: {mode: 999}", "socket.mode: .*octal"),
-        ('rejection: {text: "a\\nb"}', "rejection.text"),
+        ('rejection: {text: "a\\nb"}', "rejection: text must be one line"),
+        ("rejection: {text: Grüße}", "ASCII only"),
+        ("block:\n  senders:\n    - @x.example", "line 3: .*put it in quotes"),
+        ("block: {senders: [*.x.example]}", "put it in quotes"),
+        ("trusted_networks: [::1]", "put it in quotes"),
+        ("mode:\u00a0filter\nworkers: 1", "a no-break space on line 1"),
+        ("log:\n\u00a0 format: json", "a no-break space on line 2"),
+        ("mode: “observe”", "a curly quote on line 1"),
         ("allow: {senders: [a.example]}", "allow: senders needs authserv_id"),
         ("recipients: {a.example: {rejct: 1}}", "rejct: unknown key; allowed: spam, reject"),
         ("workers: 1\nworkers: 2", "line 2: .*workers is given twice"),
-        ("a:\n\tb: 1", "line 2: not valid YAML"),
+        ("a:\n\tb: 1", "line 2: .*not with a tab"),
         ("rejection: {text: 2027-13-45}", "not valid YAML: month"),
         ("- state", "expected lines of `key: value`"),
     ],
@@ -118,6 +125,12 @@ def test_the_environment_names_the_file_and_overrides_it(site, monkeypatch):
     monkeypatch.setenv("NBMILTER_THRESHOLDS_SPAM", "6")
     with pytest.raises(Error, match=r"NBMILTER_THRESHOLDS_SPAM.*unknown key"):
         load()
+
+
+def test_an_emptied_list_is_empty_and_an_emptied_section_has_its_defaults(loaded):
+    settings = loaded("trusted_networks:\nworkers:\nretrain:\n  ignore_users:\n  folders:\n")
+    assert (bool(settings.trusted_networks), settings.retrain.ignore_users) == (False, ())
+    assert (settings.workers, settings.retrain.folders.junk) == (Settings().workers, ())
 
 
 def test_a_file_that_was_named_must_exist(tmp_path):

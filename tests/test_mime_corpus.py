@@ -19,7 +19,11 @@ def texts_in(message):
 
 def comparable(texts):
     """The other parser writes U+FFFD for a byte that is not of the charset."""
-    return [re.sub(r"(\\x[89a-f][\da-f]|\ufffd)+", "?", text).replace("\r", "") for text in texts if text]
+    return [
+        re.sub(r"(\\x[89a-f][\da-f]|\ufffd)+", "?", text).replace("\r", "")
+        for text in texts
+        if text
+    ]
 
 
 def test_the_text_parts_are_those_that_another_parser_finds(unpacked):

@@ -8,7 +8,9 @@ import re
 from tests.mail.reading import read
 
 _CONTENT_HEADER = re.compile(rb"(?im)^content-t[\w-]+:.*\n(?:[ \t].*\n)*")
-_LIST_HEADERS = rb"list-[\w-]+|sender|errors-to|precedence|x-beenthere|x-mailman-version|in-reply-to"
+_LIST_HEADERS = (
+    rb"list-[\w-]+|sender|errors-to|precedence|x-beenthere|x-mailman-version|in-reply-to"
+)
 _HTML = b"Content-Type: text/html; charset=utf-8\n\n"
 _PLAIN = b"Content-Type: text/plain; charset=utf-8\n\n"
 _BASE64 = b"Content-Transfer-Encoding: base64\n"
@@ -169,8 +171,10 @@ def dressed(corpus, taught, trick=None):
     spam = [data for label, data in corpus[taught:] if label == "spam"]
     if not trick:
         return spam
-    ham = [x for label, x in corpus[:taught] if label == "ham" and b"\nlist-id:" in x.lower()][-400:]
-    texts = [re.sub("[<>&\"]", "", read(data).text) for data in ham]
+    ham = [x for label, x in corpus[:taught] if label == "ham" and b"\nlist-id:" in x.lower()][
+        -400:
+    ]
+    texts = [re.sub('[<>&"]', "", read(data).text) for data in ham]
     starts = [number % (len(ham) - 30) for number in range(len(spam))]
     return [
         trick(Spam(data, " ".join(texts[start : start + 30])[:4000], ham[start]))

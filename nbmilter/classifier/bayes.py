@@ -80,11 +80,8 @@ class Counts:
         """The log-likelihood ratio of each feature. Above zero, it speaks for spam."""
         return self._evidence(self.of(features))
 
-    def margin(self, features: Features) -> float:
-        """Above zero leans to spam, and below it to ham."""
-        return sum(self.field_margins(features))
-
     def field_margins(self, features: Features) -> list[float]:
+        """Above zero leans to spam, and below it to ham."""
         return self._field_margins(features, self.of(features))
 
     def shares(self, features: Features) -> Floats:

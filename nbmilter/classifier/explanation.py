@@ -9,6 +9,8 @@ from nbmilter.classifier.features import FIELD_SHIFT, Field
 from nbmilter.classifier.model import Model
 from nbmilter.mail.message import Message
 
+_ROUNDING = 1e-3
+
 
 class Clue(NamedTuple):
     """A word or a fragment. Its counts are those of its strongest feature, in full lessons."""
@@ -37,6 +39,8 @@ def explain(model: Model, message: Message) -> Explanation:
         clue = Clue(share, field, spellings[feature].within, *count)
         shares[clue.field] += share
         fragments[clue.field, clue.text or "(none)"].append(clue)
+    if (lifted := model.score(found) - sum(shares.values())) > _ROUNDING:
+        shares["limit on the body"] = lifted
     return Explanation(shares, sorted(_merged(*fragment) for fragment in fragments.items()))
 
 

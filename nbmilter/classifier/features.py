@@ -36,6 +36,7 @@ class Field(IntEnum):
     HEADER_WORDS = 9
 
 
+BODY_FIELDS = slice(Field.TEXT, Field.BODY_WORDS + 1)
 TEXT_FIELDS = [Field.SUBJECT, Field.TEXT, Field.WORDS, Field.BODY_WORDS]
 
 # Only headers named here are read. So no filter's verdict is ever a feature, and neither is

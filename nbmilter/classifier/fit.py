@@ -17,10 +17,9 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nbmilter.classifier.bayes import FIELD_WEIGHTS, FULL_WEIGHT, Counts
-from nbmilter.classifier.calibration import Calibration, calibrate
+from nbmilter.classifier.calibration import Calibration, FieldMargins, calibrate
 from nbmilter.classifier.example import Copy
 from nbmilter.classifier.features import FIELD_SHIFT, TEXT_FIELDS, Features, Field
 from nbmilter.classifier.model import Model
@@ -40,7 +39,6 @@ _NEARLY = 2.0  # pressing one correction can undo another that is no further cle
 
 Item = TypeVar("Item")
 Reader = Callable[[Sequence[bytes]], Iterator[Features]]  # from copies' keys, in the same order
-FieldMargins = NDArray[np.float64]  # a row for each lesson, and a column for each field
 
 
 class Lesson(NamedTuple):
@@ -61,9 +59,9 @@ def fit(lessons: Iterable[Lesson], read: Reader) -> Model:
     counted = {label: len(own) for label, own in taught.by_label.items()}
     if not all(counted.values()):
         return Model(taught.counts, counted)
-    ham, spam = (margins.sum(axis=1) for margins in taught.as_strangers(_SAMPLE).values())
+    ham, spam = taught.as_strangers(_SAMPLE).values()
     ham_origins = len({lesson.copy.origin for lesson in taught.by_label[Label.HAM]})
-    calibration = calibrate(ham, spam, counted[Label.SPAM] / counted[Label.HAM], ham_origins)
+    calibration = calibrate(ham, spam, (counted[Label.HAM], counted[Label.SPAM]), ham_origins)
     taught.press_corrections(calibration)
     return Model(taught.counts, counted, calibration)
 
@@ -131,12 +129,18 @@ class Taught:
         """Add weight until each is clear of the threshold.
 
         It goes only to those features of the text that the other label hardly has. Another copy
-        will share them, and little other mail, which matters if the correction was a slip.
+        will share them, and little other mail, which matters if the correction was a slip. Ham that
+        its headers alone would flag is pressed in those too.
         """
 
         def shortfall(label: Label, features: Features) -> float:
-            clear = label.sign * (self.counts.margin(features) - calibration.threshold)
-            return _CLEARANCE[label] - clear
+            margin = calibration.margin(self.counts.field_margins(features))
+            return _CLEARANCE[label] - label.sign * (margin - calibration.threshold)
+
+        def pressed_fields(label: Label, features: Features) -> Sequence[Field]:
+            margins = self.counts.field_margins(features)
+            by_headers = label is Label.HAM and calibration.margin(margins) > sum(margins)
+            return list(Field) if by_headers else TEXT_FIELDS
 
         corrections = self._with_features([x for x in self._weights if x.is_correction])
         close = [
@@ -147,8 +151,8 @@ class Taught:
             for label, features in close:
                 if shortfall(label, features) > 0:
                     is_rare = self.counts.under(label.other, features) <= weight * _RARE
-                    is_text = np.isin(features >> FIELD_SHIFT, TEXT_FIELDS)
-                    self.counts.add(label, features[is_rare & is_text], weight)
+                    is_wanted = np.isin(features >> FIELD_SHIFT, pressed_fields(label, features))
+                    self.counts.add(label, features[is_rare & is_wanted], weight)
                     self.counts.totals |= totals  # or the margins of all other mail would shift
 
     def _with_features(self, lessons: Sequence[Lesson]) -> Iterator[tuple[Lesson, Features]]:

@@ -17,7 +17,7 @@ class Model(NamedTuple):
     published: float = 0.0
 
     def score(self, features: Features) -> float:
-        return self.calibration.score(self.counts.margin(features))
+        return self.calibration.score(self.calibration.margin(self.counts.field_margins(features)))
 
     def rate(self, features: Features) -> tuple[float, float]:
         """The score, and the probability of spam."""

@@ -8,13 +8,14 @@ import re
 from collections.abc import Hashable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import yaml
+from msgspec import inspect
 
 from nbmilter.config.lists import Addresses, Networks, entries
-from nbmilter.config.mistakes import describe
+from nbmilter.config.mistakes import describe, odd_character, yaml_problem
 from nbmilter.config.settings import DEFAULT_STATE, Settings
 from nbmilter.errors import Error
 
@@ -36,10 +37,20 @@ def find(named: Path | None) -> Path | None:
 
 def load(named: Path | None = None) -> Settings:
     file = find(named)
+    try:
+        return _load(file)
+    except Error as error:
+        if file and (oddity := odd_character(file)):
+            raise Error(f"{error}. Note {oddity}") from None
+        raise
+
+
+def _load(file: Path | None) -> Settings:
     tree = _read(file) if file else {}
     origins = [str(file)] if file else []
     origins += _apply_environment(tree)
     _drop_retired(tree)
+    _fill_blanks(tree, cast(inspect.StructType, inspect.type_info(Settings)))
     if "state" not in tree:
         tree["state"] = str(_default_state())
     folder = file.parent if file else Path()
@@ -89,7 +100,7 @@ def _parse(text: bytes, origin: object) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:  # its own text would quote the line, password and all
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Error(f"{origin}: line {line}: not valid YAML: {error.problem}") from None
+        raise Error(f"{origin}: line {line}: not valid YAML: {yaml_problem(error)}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise Error(f"{origin}: not valid YAML: {str(error).splitlines()[0]}") from None
 
@@ -101,9 +112,27 @@ def _read(file: Path) -> dict[str, Any]:
         raise Error(f"{file}: cannot read the configuration: {error.strerror}") from None
     if not isinstance(tree, dict):
         raise Error(f"{file}: expected lines of `key: value`")
-    # A section whose keys are all commented out reads as null.
-    known = Settings.__struct_fields__
-    return {key: value for key, value in tree.items() if value is not None or key not in known}
+    return tree
+
+
+def _fill_blanks(section: dict[str, Any], kind: inspect.StructType) -> None:
+    """A key with nothing after it reads as null, as when all below it is commented out.
+
+    A list is then empty. Any other key has its default, unless null means something for it.
+    """
+    for field in (each for each in kind.fields if each.name in section):
+        value, own = section[field.name], field.type
+        if isinstance(value, dict) and isinstance(own, inspect.StructType):
+            _fill_blanks(value, own)
+        elif value is None and _is_a_list(own):
+            section[field.name] = []
+        elif value is None and not isinstance(own, inspect.UnionType):
+            del section[field.name]
+
+
+def _is_a_list(kind: inspect.Type) -> bool:
+    is_ours = isinstance(kind, inspect.CustomType) and kind.cls in (Addresses, Networks)
+    return is_ours or isinstance(kind, inspect.CollectionType)
 
 
 def _apply_environment(tree: dict[str, Any]) -> list[str]:

@@ -37,7 +37,11 @@ class RecipientThresholds(Section, frozen=True):
 
 class Rejection(Section, frozen=True):
     action: Literal["reject", "quarantine", "rehearse"] = "reject"
-    text: Annotated[str, Meta(pattern=r"^[ -~]+\Z", max_length=400)] = "Message rejected as spam"
+    text: Annotated[str, Meta(max_length=400)] = "Message rejected as spam"
+
+    def __post_init__(self) -> None:
+        if not (self.text and self.text.isascii() and self.text.isprintable()):
+            raise ValueError("text must be one line, and ASCII only, as SMTP requires")
 
 
 class MinimumLessons(Section, frozen=True):

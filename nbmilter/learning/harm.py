@@ -15,8 +15,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from nbmilter.classifier.calibration import FieldMargins
 from nbmilter.classifier.features import TEXT_FIELDS
-from nbmilter.classifier.fit import FieldMargins, Group, Lesson, Reader, Taught, spread
+from nbmilter.classifier.fit import Group, Lesson, Reader, Taught, spread
 from nbmilter.labels import ADMINISTRATOR, Label
 from nbmilter.store.votes import Vote
 

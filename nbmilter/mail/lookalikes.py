@@ -38,7 +38,7 @@ def folded(text: str) -> str:
 
 def _in_one_script(match: re.Match[str]) -> str:
     word, tables = match[0], _tables()
-    is_mostly_latin = 2 * len(_IS_LATIN.findall(word)) >= len(word)
+    is_mostly_latin = 2 * len(_IS_LATIN.findall(word)) > len(word)
     if not is_mostly_latin and _IS_OTHER.search(word.translate(tables.twins)):
         for alphabet, table in tables.from_latin.items():
             if alphabet.search(word):

@@ -18,19 +18,10 @@ _MOST_ENTITIES = 5000  # different ones
 _BLOCKS = "blockquote br center dd div h1 h2 h3 h4 h5 h6 hr img li p pre table td th title tr"
 _GAPS = {slash + name: " " for name in _BLOCKS.split() for slash in ("", "/")}
 
-# One pattern each, because a pattern that starts with a fixed word is many times faster.
-_HIDING = [
-    re.compile(r"display\s*+:\s*+none"),
-    re.compile(r"visibility(?<![-\w]visibility)\s*+:\s*+hidden"),
-    re.compile(r"opacity\s*+:\s*+0(?![.\d]{0,9}[1-9])"),
-]
-# A child can undo these, so they hide only the text that comes straight after the tag.
-_FAINT = [
-    re.compile(r"font-size\s*+:\s*+(?:0(?![.\d])|1p[xt])"),
-    re.compile(r"color(?<![-\w]color)\s*+[:=][\s\"']*+(?:#fff\b|#ffffff|white|transparent)"),
-]
+# There is no end to the ways of hiding text, so the score limits what any text can do. This one is
+# read because it is common and certain, and a young model has no such limit yet.
+_UNDISPLAYED = re.compile(r"""\sstyle ?= ?(?:"[^"]*?|'[^']*?|)(?<![-\w])display\s*+:\s*+none""")
 _MOST_UNCLOSED = 10  # kinds of element, since each costs a search to the end
-_FAINT_CHARS = 500  # less than this in all is captions and buttons, not padding
 
 
 class Page(NamedTuple):
@@ -42,19 +33,12 @@ def render(source: str) -> Page:
     first, *pieces = _TAG.split(_NEVER_SHOWN.sub("", source))
     tags, names, texts = pieces[::3], list(map(str.lower, pieces[1::3])), pieces[2::3]
     distinct = list(dict.fromkeys(tags))
-    styles = "".join(distinct).lower()
-    if hiding := _matching(_HIDING, distinct, styles):
+    if "none" in "".join(distinct).lower():
+        hiding = {tag for tag in distinct if _UNDISPLAYED.search(tag[:2000].lower())}
         _blank_elements([at for at, tag in enumerate(tags) if tag in hiding], names, texts)
-    if faint := _matching(_FAINT, distinct, styles):
-        _blank_padding([at for at, tag in enumerate(tags) if tag in faint], texts)
     shown = [first] * (2 * len(texts) + 1)
     shown[1::2], shown[2::2] = map(_GAPS.get, names, repeat("")), texts
     return Page(_unescaped("".join(shown)), distinct)
-
-
-def _matching(patterns: list[re.Pattern[str]], tags: list[str], styles: str) -> set[str]:
-    present = [pattern for pattern in patterns if pattern.search(styles)]
-    return {tag for pattern in present for tag in tags if pattern.search(tag.lower())}
 
 
 def _blank_elements(starts: list[int], names: list[str], texts: list[str]) -> None:
@@ -75,14 +59,6 @@ def _end_of(start: int, names: list[str]) -> int:
         start, end = end + 1, names.index(f"/{name}", end + 1)
         depth += names[start:end].count(name) - 1
     return end
-
-
-def _blank_padding(places: list[int], texts: list[str]) -> None:
-    """If that would leave nothing to read, the page is light on dark, and stays as it is."""
-    faint = sum(len(texts[at].strip()) for at in places)
-    if _FAINT_CHARS < faint < sum(map(len, map(str.strip, texts))):
-        for at in places:
-            texts[at] = " "
 
 
 def _unescaped(text: str) -> str:

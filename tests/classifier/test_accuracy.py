@@ -1,5 +1,7 @@
 """The model on the public corpus. The bounds are well inside the goals, to catch a slide early."""
 
+import shutil
+
 import pytest
 
 from benchmarks.mail import TAUGHT, read_corpus
@@ -7,6 +9,7 @@ from nbmilter.config.settings import Settings
 from nbmilter.filter.scanner import Scanner
 from nbmilter.store import model_file
 from tests import tricks
+from tests.learning.office import stamped
 
 
 def test_online(site, corpus_index):
@@ -40,6 +43,17 @@ def caught(trained_state, corpus_index):
     return lambda trick: tricks.caught(scanner, corpus, TAUGHT, trick)
 
 
-@pytest.mark.parametrize("trick", tricks.CHEAP)
-def test_cheap_padding_costs_at_most_five_points(caught, trick):
-    assert caught(trick) >= caught(None) - 5
+@pytest.mark.parametrize("trick", tricks.PADDING)
+def test_padding_costs_at_most_ten_points(caught, trick):
+    assert caught(trick) >= caught(None) - 10
+
+
+def test_a_rescue_puts_right_what_the_headers_alone_flagged(site, trained_state, corpus_index):
+    shutil.copytree(trained_state, site.state)
+    padded = tricks.dressed(read_corpus(corpus_index), TAUGHT, tricks.innocent_words_first)[:20]
+    folder = site.save(padded)
+    scores = [each["score"] for each in site.check(folder)]
+    worst = scores.index(max(scores))
+    assert site.json("explain", folder / f"{worst:06}.eml")["fields"]["limit on the body"] > 5
+    site.learn(ham=[stamped(padded[worst], "spam")])
+    assert site.check(folder)[worst]["verdict"] == "ham"

@@ -32,4 +32,6 @@ def test_the_shares_add_up_to_the_margin(lessons, features):
     counts = Counts()
     for lesson in lessons:
         teach(counts, *lesson)
-    assert counts.shares(features).sum() == pytest.approx(counts.margin(features), abs=1e-4)
+    assert counts.shares(features).sum() == pytest.approx(
+        sum(counts.field_margins(features)), abs=1e-4
+    )

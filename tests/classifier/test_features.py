@@ -60,7 +60,18 @@ def test_no_verdict_or_delivery_header_is_a_feature(header):
     assert of(header + b"\n" + MESSAGE) == of(MESSAGE)
 
 
-@pytest.mark.parametrize("tag", [b"***SPAM*** ", b"[SPAM] ", b"[Possible Spam 7.1] ", b"{Spam?} "])
+@pytest.mark.parametrize(
+    "tag",
+    [
+        b"***SPAM*** ",
+        b"[SPAM] ",
+        b"[Possible Spam 7.1] ",
+        b"{Spam?} ",
+        b"SPAM: ",
+        b"[SPAM]",
+        b"++ Bulk ++ ",
+    ],
+)
 def test_another_filters_tag_in_the_subject_is_no_feature(tag):
     assert of(MESSAGE.replace(b"Subject: ", b"Subject: " + tag)) == of(MESSAGE)
 

@@ -12,6 +12,10 @@ from tests import samples
 from tests.mail.reading import gather
 
 
+def in_fields(margins):
+    return np.outer(margins, np.full(10, 0.1))
+
+
 def features(message):
     return of_mail(gather(message)).features
 
@@ -32,7 +36,7 @@ def trained(count, fields=10):
 
 def test_a_lesson_weighs_what_it_has_to_teach():
     counts = fitted(*trained(150)).counts
-    easy = min(map(features, samples.ham(20)), key=counts.margin)
+    easy = min(map(features, samples.ham(20)), key=lambda each: sum(counts.field_margins(each)))
     assert teach(counts, Label.HAM, easy) == 0
     assert teach(counts, Label.SPAM, easy) == FULL_WEIGHT // 50
     assert teach(counts, Label.HAM, features(b"Subject: Gutters\n\nMoss cleared")) > FULL_WEIGHT / 2
@@ -55,7 +59,7 @@ def test_the_threshold_meets_the_aim_and_wrong_labels_hardly_move_it(wrong_label
     wrong = int(1500 * wrong_labels)
     ham = np.concatenate([margins(-5, 1500 - wrong), margins(8, wrong)])
     spam = np.concatenate([margins(8, 1500 - wrong), margins(-5, wrong)])
-    threshold = calibrate(ham, spam, odds_of_spam=1, ham_origins=100).threshold
+    threshold = calibrate(in_fields(ham), in_fields(spam), (5000, 5000), ham_origins=100).threshold
     assert (margins(-5, 200_000) >= threshold).mean() <= AIM
     assert (margins(8, 10_000) < threshold).mean() < 0.1
 
@@ -64,7 +68,12 @@ def test_the_threshold_is_higher_while_the_ham_is_scarce_or_from_few_places():
     chance = np.random.default_rng(1)
 
     def calibrated(lessons, origins):
-        return calibrate(chance.normal(-9, 3, lessons), chance.normal(7, 4, 1500), 1, origins)
+        return calibrate(
+            in_fields(chance.normal(-9, 3, lessons)),
+            in_fields(chance.normal(7, 4, 1500)),
+            (1, 1),
+            origins,
+        )
 
     grown = calibrated(1500, 100)
     assert calibrated(30, 100).threshold > grown.threshold + 1

@@ -4,6 +4,7 @@ import base64
 import quopri
 
 import pytest
+import webencodings
 
 from nbmilter.classifier.features import FIELD_SHIFT, TEXT_FIELDS, extract
 from nbmilter.mail import markup
@@ -12,6 +13,11 @@ from tests.hostile import HEAD, parts
 from tests.mail.reading import read
 
 BASE64 = b"Content-Transfer-Encoding: base64\n\n"
+HTML = b"Content-Type: text/html\n\n"
+
+
+def alternatives(*each):
+    return parts(*each).replace(b"mixed", b"alternative")
 
 
 @pytest.mark.parametrize(
@@ -23,12 +29,15 @@ BASE64 = b"Content-Transfer-Encoding: base64\n\n"
         ("<style>p {}</style><SCRIPT>x<y</script>text", "text"),
         ("<!--[if !mso]><!-->shown<!--<![endif]-->", "shown"),
         ('<div style="DISPLAY: none">a<div>b</div>c</div>text', "text"),
-        ("<span hidden>a</span><i style='opacity:0'>b</i><i style='opacity:0.5'>c</i>", "c"),
+        ('<a title="hidden, display:none">a</a><p style="overflow: hidden">b</p>', "a b"),
+        ('<p style="-webkit-backface-visibility:hidden;mso-display:none">text</p>', "text"),
         ('<div><span style="display:none">never closed</div>', "never closed"),
         ('<td style="font-size:0"><p style="font-size:14px">text</p></td>', "text"),
         ('<a style="color:#ffffff">Buy</a> now', "Buy now"),
-        ("<font color=white>pad </font>" * 200 + "text", "text"),
-        ("<font color=white>" + "w" * 600, "w" * 600),
+        ("<font color=white>" + "w" * 600 + "</font> footer", "w" * 600 + " footer"),
+        ("Vіаgrа раураl ΡΑΥΡΑL тhe", "Viagra paypal PAYPAL the"),
+        ("Cкидкa нa всё, oтвет", "Скидка на всё, ответ"),
+        ("сор cop όνομα", "сор cop όνομα"),
         ("z&#8203;e\u200dro ｗｉｄｅ", "zero wide"),
     ],
 )
@@ -49,10 +58,21 @@ def test_html(source, seen):
             "inner",
         ),
         (
-            parts(b"\nplain", b"Content-Type: text/html\n\nrich").replace(b"mixed", b"alternative"),
+            alternatives(b"\nplain", HTML + b"rich"),
             "rich",
         ),
         (b"Content-Type: text/html\n\n<meta charset=koi8-r>\xc4\xc1", "да"),
+        (b"Content-Type: text/plain (a (b)); charset=(c)x-gbk (d)\n\n\xbb\xe1", "会"),
+        (b"Content-Type: text/html (comment)\n\n<p>text", "text"),
+        (b"Content-Type: multipart/mixed; boundary=b (c)\n\nno\n--b\n\ntext\n--b--\n", "text"),
+        (
+            b"Content-Type: text/plain; Format=Flowed; DelSp=Yes\n\nquar \nterly\nsum",
+            "quarterly sum",
+        ),
+        (parts(b"\n" + b"plain " * 50, HTML + b"footer"), "plain " * 50 + "footer"),
+        (alternatives(b"\nplain", HTML + b"<body><br></body>"), "plain"),
+        (alternatives(HTML + b"first", HTML + b"last"), "last"),
+        (alternatives(HTML + b"<br>", b"Content-Type: text/calendar\n\nSUMMARY:x"), "SUMMARY:x"),
         (b" overhang\n" + HEAD + b"\ntext", "text"),
         (HEAD, ""),
     ],
@@ -61,10 +81,30 @@ def test_mime(message, seen):
     assert read(message).text == seen
 
 
-def test_encoded_words():
-    assert read(b"SUBJECT: =?gb2312?b?xOO6ww==?= =?utf-8?q?caf=C3=A9?=\n\n").header("subject") == (
-        "你好café"
-    )
+@pytest.mark.parametrize(
+    ("sent", "seen"),
+    [
+        ("=?gb2312?b?xOO6ww==?= =?utf-8?q?caf=C3=A9?=", "你好café"),
+        ("=?cp932?B?ie+LYw==?= =?x-sjis*ja?B?ie+LYw==?=", "会議会議"),
+        ("=?utf-8?B?S8O2bG4?=", "Köln"),
+        ("Re:=?utf-8?B?S8O2bG4=?=!", "Re:Köln!"),
+        ("=?utf-8?B?0KHRh9E=?=\n =?UTF-8?Q?=91=D1=82?= x", "Счёт x"),
+        ("ü =?iso-8859-1?q?a b=FC?=", "ü a bü"),
+        ("=?utf-8?B?A?= =?x?y?z?=", "=?utf-8?B?A?= =?x?y?z?="),
+    ],
+)
+def test_encoded_words(sent, seen):
+    assert read(f"SUBJECT: {sent}\n\n".encode()).header("subject") == seen
+
+
+def test_every_label_of_whatwgs_is_read_and_different_bytes_stay_different():
+    def text(label, body):
+        return read(f"Content-Type: text/plain; charset={label}\n\n".encode() + body).text
+
+    for label in [*webencodings.LABELS, "no-such-charset"]:
+        assert text(label, b"a\xe9\xe1b") != text(label, b"a\xe8\xe2b"), label
+    for label, codec in ("x-gbk", "gb18030"), ("ms932", "cp932"), ("ks_c_5601-1987", "cp949"):
+        assert text(label, "會議".encode(codec)) == "會議"
 
 
 @pytest.mark.parametrize(
