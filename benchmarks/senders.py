@@ -55,7 +55,6 @@ def main():
         taught, unseen = corpus[: mail.TAUGHT], [message for _, message in corpus[mail.TAUGHT :]]
         bare, full = (Site(tempfile.mkdtemp(dir=folder)) for _ in range(2))
         bare.learn(mail.labelled(taught, "ham"), mail.labelled(taught, "spam"))
-        bare.configure(user_senders=False)
         shutil.copytree(bare.state, full.state)
         fill(full, sorted({str(sender.of(read(message))) for message in unseen}))
         with Daemon(bare) as without, Daemon(full) as daemon:

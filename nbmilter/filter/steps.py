@@ -12,7 +12,7 @@ from nbmilter.filter.policy import Envelope
 from nbmilter.labels import Rule
 from nbmilter.mail import address, outgoing, sender
 from nbmilter.mail.message import Message
-from nbmilter.mail.sender import Proof, Sender
+from nbmilter.mail.sender import Proof
 from nbmilter.store.sender_files import Directory, SenderFiles, Standing, Table, name_hash
 
 _NOBODY = Directory()
@@ -30,7 +30,7 @@ class Delivery:
         self.others: set[str] = set()  # users who get copies, and recipients who are not known
         self.standings: list[Standing] = []  # the sender's, in each of the tables
         self._files = files
-        self._authors: list[Sender] | None = None
+        self._authors: list[str] | None = None
 
     def find_users(self) -> None:
         self.directory = directory = self._files.directory()
@@ -48,23 +48,23 @@ class Delivery:
     def is_shared(self) -> bool:
         return len(self.envelope.recipients) > 1 or len(self.tables) + len(self.others) > 1
 
-    def authors(self) -> list[Sender]:
+    def authors(self) -> list[str]:
         if self._authors is None:
             self._authors = sender.authors(self.message)
         return self._authors
 
     def author(self) -> str:
         """Nothing if there are several, since a reader may be shown any of them."""
-        return str(found[0]) if len(found := self.authors()) == 1 else ""
+        return found[0] if len(found := self.authors()) == 1 else ""
 
     def proof(self) -> Proof:
         server, relayed = self.settings.allow.authserv_id, self.envelope.is_relayed
-        return sender.proof(self.message, self.authors()[0], server, relayed=relayed)
+        return sender.proof(self.message, address.split(self.author())[1], server, relayed=relayed)
 
     def is_from(self, user: str) -> bool:
         """Whether it bears the user's own address."""
         author, recipients = self.author(), self.envelope.recipients
-        domain = self.authors()[0].domain
+        domain = address.split(author)[1]
         is_local = "@" in user or any(address.split(each)[1] == domain for each in recipients)
         delimiters = self.settings.recipient_delimiter
         return author in recipients or (
@@ -84,7 +84,7 @@ def _allowed(mail: Delivery) -> Rule | None:
 
 def _blocked(mail: Delivery) -> Rule | None:
     block = mail.settings.block
-    for each in {mail.envelope.sender, *map(str, mail.authors())} if block.senders else ():
+    for each in {mail.envelope.sender, *mail.authors()} if block.senders else ():
         if each in block.senders:
             return Rule.BLOCK
     return Rule.BLOCK if mail.envelope.client in block.networks else None

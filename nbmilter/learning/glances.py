@@ -84,7 +84,7 @@ class Glances:
         if not (self._authserv_id and "authentication-results" in message.headers):
             return Proof.PASS
         relayed = bool((stamp := message.stamp) and stamp.via)
-        return sender.proof(message, author, self._authserv_id, relayed=relayed)
+        return sender.proof(message, author.domain, self._authserv_id, relayed=relayed)
 
 
 def _is_read_and_kept(entry: Entry) -> bool:

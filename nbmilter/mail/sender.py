@@ -47,17 +47,17 @@ class Proof(IntEnum):
 def of(message: Message) -> Sender | None:
     """Nothing if `From` names no address, or several."""
     found = authors(message)
-    return found[0] if len(found) == 1 else None
+    return Sender(*address.split(found[0])) if len(found) == 1 else None
 
 
-def authors(message: Message) -> list[Sender]:
+def authors(message: Message) -> list[str]:
     """Every different address in the `From` lines."""
     lines = message.undecoded("from")[:_MOST_LINES]
     found = [each for line in lines for each in address.in_header(line, _MOST_FROM_CHARS)]
-    return [Sender(*address.split(each)) for each in dict.fromkeys(found)]
+    return list(dict.fromkeys(found))
 
 
-def proof(message: Message, sender: Sender, authserv_id: str | None, *, relayed: bool) -> Proof:
+def proof(message: Message, domain: str, authserv_id: str | None, *, relayed: bool) -> Proof:
     """A pass must be for exactly the sender's domain.
 
     Of `relayed` mail only signatures count, since SPF and DMARC have judged the relay's address.
@@ -71,7 +71,7 @@ def proof(message: Message, sender: Sender, authserv_id: str | None, *, relayed:
     ]
     failed = {result.method for result in results if result.outcome in _FAILURES}
     passed = {result.domain for result in results if result.outcome == "pass"}
-    if sender.domain in passed and "dmarc" not in failed:
+    if domain in passed and "dmarc" not in failed:
         return Proof.PASS
     return Proof.FAIL if failed else Proof.NONE
 
