@@ -69,7 +69,7 @@ def measure(corpus, state, soak):
 def _send(listen, message, **envelope):
     started = time.perf_counter()
     with Client(Address(listen)) as client:
-        client.ask(message, **envelope)
+        client.ask(message, sender="sender@example.net", **envelope)
     return time.perf_counter() - started
 
 

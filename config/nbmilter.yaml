@@ -55,6 +55,13 @@ user_senders: true
 #   networks: [198.51.100.0/24]
 #   senders: [pest@example.com]  # or the path of a file
 
+# A record of each message, for `nbmilter history` and `nbmilter report`. See docs/history.md.
+history: {enabled: true, days: 14, megabytes: 1000, subjects: false}
+
+# Where there are no mailboxes to read, users can forward mail to these addresses.
+# reports: {spam: [spam@example.org], ham: [notspam@example.org]}
+# traps: [nobody-uses-this@example.org]
+
 metrics: {listen: "127.0.0.1:9895"}  # null turns them off
 log: {format: text}                  # or json
 

@@ -25,8 +25,8 @@ from nbmilter.classifier.features import BODY_FIELDS
 
 AIM = 0.001  # the share of ham that is flagged
 SPAM_SCORE = 5.0
+POINTS_PER_MARGIN = 1.8
 
-_POINTS_PER_MARGIN = 1.8
 _CLOSE = (-1.0, 3.0)  # around the margin at which spam is as likely as ham
 _UNMET = 3  # close ham that we take to be missing from any sample
 _SPARE_SPAM = 0.01
@@ -55,10 +55,10 @@ class Calibration(NamedTuple):
         return max(whole, self.threshold + excess + min(excess, 0))
 
     def score(self, margin: float) -> float:
-        return SPAM_SCORE + _POINTS_PER_MARGIN * (margin - self.threshold)
+        return SPAM_SCORE + POINTS_PER_MARGIN * (margin - self.threshold)
 
     def probability(self, score: float) -> float:
-        margin = self.threshold + (score - SPAM_SCORE) / _POINTS_PER_MARGIN
+        margin = self.threshold + (score - SPAM_SCORE) / POINTS_PER_MARGIN
         return 0.5 + 0.5 * math.tanh(self.steepness * (margin - self.even) / 2)
 
 

@@ -10,6 +10,7 @@ from nbmilter.classifier.model import Model
 from nbmilter.mail.message import Message
 
 _ROUNDING = 1e-3
+_LIFT = "limit on the body"
 
 
 class Clue(NamedTuple):
@@ -40,8 +41,16 @@ def explain(model: Model, message: Message) -> Explanation:
         shares[clue.field] += share
         fragments[clue.field, clue.text or "(none)"].append(clue)
     if (lifted := model.score(found) - sum(shares.values())) > _ROUNDING:
-        shares["limit on the body"] = lifted
+        shares[_LIFT] = lifted
     return Explanation(shares, sorted(_merged(*fragment) for fragment in fragments.items()))
+
+
+def named_shares(hundredths: list[int], score: float | None, rule: str) -> dict[str, float]:
+    """From the history's numbers. What they leave of the score is the rule's, or the limit's."""
+    names = ["baseline", *(field.name.lower() for field in Field)]
+    shares = {name: share / 100 for name, share in zip(names, hundredths, strict=False)}
+    rest = round((score or 0) - sum(shares.values()), 2)
+    return shares | {rule or _LIFT: rest} if shares and abs(rest) > len(names) / 100 else shares
 
 
 def _merged(name: tuple[str, str], clues: list[Clue]) -> Clue:

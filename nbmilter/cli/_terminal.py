@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from nbmilter.labels import Label
-from nbmilter.mail.printable import plain
+from nbmilter.mail.printable import plain, table_lines
 
 Item = TypeVar("Item")
 
@@ -24,19 +24,17 @@ def print_json(value: object) -> None:
     print(json.dumps(value))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Columns of text to the left, and of numbers to the right."""
-    lines = [list(headings)]
-    numeric = [False] * len(headings)
+def print_rows(headings: Sequence[str], rows: Iterable[Sequence[object]], as_json: bool) -> None:
+    """A table, or a line of JSON for each row."""
+    if not as_json:
+        print_table(headings, rows)
+        return
     for row in rows:
-        numeric = [isinstance(cell, int | float) for cell in row]
-        lines.append(
-            [f"{cell:.2f}" if isinstance(cell, float) else plain(str(cell)) for cell in row]
-        )
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = zip(line, widths, numeric, strict=True)
-        print("  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in cells).rstrip())
+        print_json(dict(zip(headings, row, strict=True)))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print("\n".join(table_lines(headings, rows)))
 
 
 def print_counts(

@@ -23,7 +23,7 @@ def _name(context: click.Context, option: click.Parameter, user: str | None) -> 
     return None if user is None else user.strip().lower()
 
 
-def _seconds(context: click.Context, option: click.Parameter, date: str | None) -> int:
+def seconds(context: click.Context, option: click.Parameter, date: str | None) -> int:
     try:
         return 0 if date is None else int(datetime.fromisoformat(date.strip()).timestamp())
     except (ValueError, OverflowError):
@@ -34,6 +34,6 @@ user_option = click.option("--user", callback=_name, help="As `nbmilter lessons`
 since_option = click.option(
     "--since",
     metavar="DATE",
-    callback=_seconds,
+    callback=seconds,
     help="Votes cast from then on: an ISO date or time, local unless it has an offset.",
 )

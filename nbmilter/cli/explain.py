@@ -1,4 +1,5 @@
 from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -7,6 +8,9 @@ from nbmilter.cli._terminal import complain, print_json, print_table
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error, UnreadableError
 from nbmilter.mail.printable import plain
+
+if TYPE_CHECKING:
+    from nbmilter.mail.message import Message
 
 
 @examples("nbmilter explain message.eml", "nbmilter explain --json --top 25 - < message.eml")
@@ -44,7 +48,7 @@ def command(settings: Settings, path: str, recipients: list[str], top: int, as_j
     model, message = model_file.load(settings.state), parse(mail.raw).as_the_daemon_saw_it()
     recipients = recipients or [message.header("x-original-to") or message.header("delivered-to")]
     envelope = Envelope(
-        is_relayed=bool((then := message.stamp) and then.via),
+        is_relayed=bool((stamp := message.stamp) and stamp.via),
         sender=address.normal(message.header("return-path")),
         recipients=list(map(address.normal, recipients)),
     )
@@ -63,22 +67,42 @@ def command(settings: Settings, path: str, recipients: list[str], top: int, as_j
         "spam": [clue for clue in clues[::-1][:top] if clue.share > 0],
         "ham": [clue for clue in clues[:top] if clue.share < 0],
     }
-    rule = judged.override or "model"
+    rule, then = judged.override or "model", _on_delivery(settings, message)
     if as_json:
         result = {"verdict": judged.verdict, "score": judged.score, "rule": rule}
         evidence = {label: [clue._asdict() for clue in own] for label, own in towards.items()}
         details = {"probability": judged.probability, "fields": shares, "evidence": evidence}
-        print_json({"source": path} | result | details)
+        print_json({"source": path} | result | details | {"on_delivery": then})
         return
-    print(f"{judged.verdict}, score {judged.score:.2f}, probability {judged.probability:.4f}")
-    print(f"Decided by: {rule}")
     if then:
-        step = plain(then.override or "model")
-        print(f"On delivery: {then.verdict}, score {then.score:.2f}, decided by: {step}")
-    print()
+        print(
+            plain("On delivery: {verdict}, score {score:.2f}, decided by: {rule}".format_map(then))
+        )
+        print("Today: ", end="")
+    print(f"{judged.verdict}, score {judged.score:.2f}, probability {judged.probability:.4f}")
+    print(f"Decided by: {rule}\n")
     print_table(("Field", "Share"), shares.items())
     for label, own in towards.items():
         if own:
             print(f"\nTowards {label}")
             rows = [(clue.share, clue.ham, clue.spam, clue.field, clue.text) for clue in own]
             print_table(("Share", "In ham", "In spam", "Field", "Text"), rows)
+
+
+def _on_delivery(settings: Settings, message: "Message") -> dict[str, Any] | None:
+    """From the history if it still has the message, since a header leaves some steps unnamed."""
+    from nbmilter.mail.outgoing import message_id
+    from nbmilter.monitoring import history
+
+    if not (stamp := message.stamp):
+        return None
+    facts = {"verdict": stamp.verdict, "score": stamp.score, "rule": stamp.override or "model"}
+    if stamp.seal and (name := message_id(message)):
+        for record in history.with_id(settings, name):
+            if record.seal == stamp.seal:
+                return facts | {
+                    "score": record.score,
+                    "rule": record.rule or "model",
+                    "id": record.id,
+                }
+    return facts

@@ -60,8 +60,11 @@ def command(
     if maildirs:
         settings = replace(settings, retrain=replace(settings.retrain, maildirs=maildirs, imap=()))
     sources = settings.retrain
-    if not (spool_only or sources.maildirs or sources.imap or sources.spool.exists()):
-        raise Error("nothing to read: set retrain.maildirs or retrain.imap, or give --maildir")
+    has_mailboxes = sources.maildirs or sources.imap or sources.spool.exists()
+    if not (spool_only or has_mailboxes or settings.learns_from_the_history):
+        raise Error(
+            "nothing to read: set retrain.maildirs, retrain.imap or reports, or give --maildir"
+        )
     summary = retrain(settings, spool_only=spool_only, dry_run=dry_run)
     untrained = [] if spool_only else _why_untrained(summary, settings)
     if as_json:

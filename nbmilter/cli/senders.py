@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nbmilter.cli._options import examples, json_option, with_settings
-from nbmilter.cli._terminal import complain, print_json, print_table
+from nbmilter.cli._terminal import complain, print_rows
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.mail import address
@@ -58,12 +58,9 @@ def command(
         )
         for name, standing, sign in own.standings()
     ]
-    if as_json:
-        for row in sorted(rows):
-            print_json(dict(zip(_COLUMNS, row, strict=True)))
-        return
-    print_table(_COLUMNS, sorted(rows))
-    if aliases := sorted(alias for alias, owners in directory.sealed.items() if user in owners):
+    print_rows(_COLUMNS, sorted(rows), as_json)
+    aliases = sorted(alias for alias, owners in directory.sealed.items() if user in owners)
+    if aliases and not as_json:
         print(f"\nThese also apply to mail for {plain(', '.join(aliases))}.")
 
 

@@ -7,7 +7,6 @@ from nbmilter.config.settings import Settings
 from nbmilter.labels import Label
 
 _GROWN = 1000  # lessons of each label
-_REJECT_THRESHOLDS = (8.0, 10.0, 12.0, 15.0, 20.0)
 
 
 @examples("nbmilter status", "nbmilter status --json")
@@ -16,6 +15,7 @@ _REJECT_THRESHOLDS = (8.0, 10.0, 12.0, 15.0, 20.0)
 def command(settings: Settings, as_json: bool) -> None:
     """Show the lessons held, the model in use, and what users have had to correct."""
     from nbmilter.filter.scanner import Scanner
+    from nbmilter.monitoring.report import reject_thresholds
     from nbmilter.store import corrections, database, last_run, model_file
     from nbmilter.store.ledger import Ledger
 
@@ -24,7 +24,7 @@ def command(settings: Settings, as_json: bool) -> None:
         last, corrected = ledger.last_run(), corrections.count(ledger, time.time())
     lessons, scores = last.lessons, corrected.rescued_scores
     retrained = last_run.read(settings.state) or last_run.LastRun()
-    thresholds = sorted({*_REJECT_THRESHOLDS, settings.thresholds.reject or _REJECT_THRESHOLDS[0]})
+    thresholds = reject_thresholds(settings)
     feedback = {
         "rescued": corrected.rescued,
         "reported": corrected.reported,

@@ -98,6 +98,18 @@ class Log(Section, frozen=True):
     format: Literal["text", "json"] = "text"
 
 
+class History(Section, frozen=True):
+    enabled: bool = True
+    days: Count = 14
+    megabytes: Count = 1000
+    subjects: bool = False
+
+
+class Reports(Section, frozen=True):
+    spam: Addresses = Addresses()
+    ham: Addresses = Addresses()
+
+
 class Settings(Section, frozen=True):
     state: Path = DEFAULT_STATE
     database: str | None = None
@@ -118,11 +130,20 @@ class Settings(Section, frozen=True):
     allow: Allow = Allow()
     block: Block = Block()
     user_senders: bool = True
+    history: History = History()
+    reports: Reports = Reports()
+    traps: Addresses = Addresses()
     metrics: Metrics = Metrics()
     log: Log = Log()
     retrain: Retrain = Retrain()
 
+    @property
+    def learns_from_the_history(self) -> bool:
+        return bool(self.reports.spam or self.reports.ham or self.traps)
+
     def __post_init__(self) -> None:
+        if self.learns_from_the_history and not self.history.enabled:
+            raise ValueError("reports and traps need history.enabled")
         for name in self.recipients:
             try:
                 pattern(Entry(name))

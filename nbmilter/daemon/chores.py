@@ -1,4 +1,4 @@
-"""Work with the ledger that the supervisor repeats, each kind on a thread of its own.
+"""Work with the ledger or the disk that the supervisor repeats, each kind on a thread of its own.
 
 So no outage or lock reaches the mail, and no failure ends a chore. The database's libraries load
 only when a chore first needs them.

@@ -31,7 +31,7 @@ from nbmilter.daemon.workers import Workers
 from nbmilter.errors import Error
 from nbmilter.filter.scanner import Scanner
 from nbmilter.labels import Label
-from nbmilter.monitoring import logs, metrics
+from nbmilter.monitoring import history_writer, logs, metrics
 from nbmilter.monitoring.logs import log
 from nbmilter.store import last_run, model_file
 
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 NEED_A_RESTART = ("state", "database", "listen", "socket", "engine", "workers", "metrics")
 _UPGRADE_SECONDS = 5  # Sendmail gives up on a milter after 10
 _LAST_LETTERS_SECONDS = 3
+_PRUNING_SECONDS = 60
 
 
 def serve(config: Path | None) -> None:
@@ -126,6 +127,9 @@ class Supervisor:
         errors, poll = self._meters.errors, chores.POLL_SECONDS
         seconds = chores.LETTERS_SECONDS
         Chore(self._record_letters, seconds, "cannot record senders", errors["senders"]).start()
+        Chore(
+            self._prune_history, _PRUNING_SECONDS, "history not pruned", errors["history"]
+        ).start()
         if settings.database:
             Chore(self._fetch_senders, poll, "cannot fetch senders", errors["senders"]).start()
             fetch = partial(chores.fetch_model, settings, lambda: self._id_on_disk)
@@ -141,6 +145,9 @@ class Supervisor:
 
     def _record_letters(self) -> None:
         chores.record_letters(self._snapshot.settings, self._workers.letters)
+
+    def _prune_history(self) -> None:
+        history_writer.prune(self._snapshot.settings)
 
     def _fetch_senders(self) -> None:
         if self._snapshot.settings.user_senders:

@@ -57,6 +57,7 @@ def run(listener: socket.socket, channel: socket.socket, meters: Meters) -> None
         service = Service(mail_filter, meters, note)
         del mail_filter  # or the first model would stay in memory for good
         uvloop.run(_serve(listener, channel, service))
+        service.history.close()
 
 
 async def _serve(listener: socket.socket, channel: socket.socket, service: Service) -> None:

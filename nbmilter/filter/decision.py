@@ -9,7 +9,7 @@ from nbmilter.classifier.model import Model
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.filter.policy import Envelope, Policy
-from nbmilter.filter.scanner import UNPROVEN, Scanner
+from nbmilter.filter.scanner import UNPROVEN, Reading, Scanner
 from nbmilter.filter.steps import Delivery, first_answer
 from nbmilter.labels import Rule, Verdict
 from nbmilter.mail import seal, stamp
@@ -50,6 +50,8 @@ class Decision(NamedTuple):
     action: Action = Action.ACCEPT
     reason: str = ""  # the text of a refusal, or why there is no stamp
     failure: Exception | None = None  # of one step, or with `verdict=error` of them all
+    reading: Reading | None = None
+    authors: list[str] | None = None  # if a step has read them
 
 
 class Filter:
@@ -81,26 +83,27 @@ class Filter:
         rule, failure = first_answer(mail)
         thresholds, reject_at = self.policy.thresholds(envelope)
         required = max(thresholds)
-        shown = judged = self._scanner.judge(message, required, rule)
+        reading = self._scanner.read(message)
+        judged = self._scanner.judge(message, required, rule, reading)
+        shown = judged = judged._replace(
+            via="relay" if envelope.is_relayed else "", seal=_seal(mail)
+        )
         if mail.is_shared():  # no reader may learn of another's settings or senders
             required = required if len(thresholds) == 1 else self.settings.thresholds.spam
             shown = self._scanner.discreet(judged, required)
-        shown = shown._replace(via="relay" if envelope.is_relayed else "", seal=_seal(mail))
-        is_spam = judged.verdict is Verdict.SPAM
+        is_spam, action = judged.verdict is Verdict.SPAM, Action.ACCEPT
+        if is_spam and self.settings.mode == "filter":
+            # A step that failed might have spared it.
+            is_spared = envelope.is_relayed or failure or rule in UNPROVEN
+            score = reading.score if rule is Rule.JUNKED else judged.score
+            is_refused = score >= reject_at and self._scanner.may_reject and not is_spared
+            action = _REFUSALS[self.settings.rejection.action] if is_refused else Action.TAG
         owned = self._tagging if is_spam else self._owned
-        add = tuple([pair for pair in _headers(shown, required) if pair[0] in owned])
-        if not is_spam or self.settings.mode == "observe":
-            return Decision(judged, owned, add, failure=failure)
-        # A step that failed might have spared it.
-        is_spared = (
-            envelope.is_relayed or failure or rule in UNPROVEN or not self._scanner.may_reject
-        )
-        if rule is Rule.JUNKED and judged.score >= reject_at:  # that was not the model's own score
-            is_spared = is_spared or self._scanner.judge(message).score < reject_at
-        if is_spared or judged.score < reject_at:
-            return Decision(judged, owned, add, Action.TAG, failure=failure)
-        rejection = self.settings.rejection
-        return Decision(judged, owned, add, _REFUSALS[rejection.action], rejection.text)
+        # Quarantined mail is released because it is wanted, so nothing must file it in Junk.
+        wanted = (stamp.HEADER,) if action is Action.QUARANTINE else owned
+        add = tuple([pair for pair in _headers(shown, required) if pair[0] in wanted])
+        text = self.settings.rejection.text
+        return Decision(judged, owned, add, action, text, failure, reading, mail.known_authors)
 
 
 def _seal(mail: Delivery) -> str:

@@ -1,6 +1,9 @@
 """The only way to judge a message with a model."""
 
+from typing import NamedTuple
+
 from nbmilter.classifier import features
+from nbmilter.classifier.calibration import POINTS_PER_MARGIN
 from nbmilter.classifier.model import Model
 from nbmilter.config.settings import Settings
 from nbmilter.labels import Label, Rule, Verdict
@@ -17,7 +20,14 @@ FIXED = {
 }
 PROVEN = (Rule.CORRESPONDENT, Rule.REPLY)
 UNPROVEN = (Rule.UNPROVEN_CORRESPONDENT, Rule.UNPROVEN_REPLY)
-PERSONAL = (Rule.JUNKED, *PROVEN, *UNPROVEN)
+
+
+class Reading(NamedTuple):
+    """What the model makes of a message. An untrained one has no shares, and gives it 0."""
+
+    features: features.Features
+    score: float
+    shares: list[int]  # in hundredths of a point: the baseline, and then each field's
 
 
 class Scanner:
@@ -35,8 +45,21 @@ class Scanner:
         needed = self.settings.minimum_lessons.tag
         return {label: max(needed - held, 0) for label, held in self.model.lessons.items()}
 
+    def read(self, message: Message) -> Reading:
+        found, calibration = features.extract(message), self.model.calibration
+        if not self.is_trained:
+            return Reading(found, 0.0, [])
+        margins = self.model.counts.field_margins(found)
+        shares = [int(margin * 100 * POINTS_PER_MARGIN) for margin in margins]
+        score = calibration.score(calibration.margin(margins))
+        return Reading(found, score, [int(100 * calibration.score(0)), *shares])
+
     def judge(
-        self, message: Message, threshold: float | None = None, rule: Rule | None = None
+        self,
+        message: Message,
+        threshold: float | None = None,
+        rule: Rule | None = None,
+        reading: Reading | None = None,
     ) -> Stamp:
         """`threshold` is the score of spam, where it is not the site's."""
         if threshold is None:
@@ -44,7 +67,7 @@ class Scanner:
         if rule in FIXED:
             verdict, score, probability = FIXED[rule]
         elif self.is_trained or rule is Rule.JUNKED:
-            score = self.model.score(features.extract(message)) if self.is_trained else 0.0
+            score = (reading or self.read(message)).score
             if rule in PROVEN or rule in UNPROVEN:
                 score -= TRUST_POINTS
             is_spam = rule is Rule.JUNKED or (score >= threshold and rule not in PROVEN)

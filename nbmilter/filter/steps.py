@@ -30,7 +30,7 @@ class Delivery:
         self.others: set[str] = set()  # users who get copies, and recipients who are not known
         self.standings: list[Standing] = []  # the sender's, in each of the tables
         self._files = files
-        self._authors: list[str] | None = None
+        self.known_authors: list[str] | None = None
 
     def find_users(self) -> None:
         self.directory = directory = self._files.directory()
@@ -49,9 +49,9 @@ class Delivery:
         return len(self.envelope.recipients) > 1 or len(self.tables) + len(self.others) > 1
 
     def authors(self) -> list[str]:
-        if self._authors is None:
-            self._authors = sender.authors(self.message)
-        return self._authors
+        if self.known_authors is None:
+            self.known_authors = sender.authors(self.message)
+        return self.known_authors
 
     def author(self) -> str:
         """Nothing if there are several, since a reader may be shown any of them."""

@@ -62,6 +62,7 @@ class Changes:
         self.problems: list[str] = []
         self.skipped: Counter[str] = Counter()  # messages that could not be used, by reason
         self.unwrapped: Counter[str] = Counter()
+        self.overlooked: set[bytes] = set()  # the keys of flagged mail that was read and kept
         self.spam_folders: list[str] = []
         self.passed_over: Counter[str] = Counter()  # kept mail that gives no ham, by reason
         self.changed_states: dict[str, bytes] = {}
@@ -104,6 +105,7 @@ class Changes:
             state.tallies[name] = spam, messages = judge.tally(before, sample)
             self.changed_states[mailbox.address] = state.pack()
             if not is_mostly_spam(state.tallies[name]):
+                self.overlooked |= sample.overlooked
                 for note in sample.rescues:
                     note()
                 continue
@@ -282,6 +284,8 @@ class Changes:
         if sample and not why and message.is_flagged and sighting.voted is not Label.HAM:
             sample.flagged += 1
         if not why:
+            if moves.is_kept_though_flagged(message, sighting):
+                (sample.overlooked if sample else self.overlooked).add(message.example.copy.key)
             return
         vote = message.vote(user, why, self._now)
         self._pending.add(vote, message.example, message.source)

@@ -1,24 +1,18 @@
 """What the place and the marks of one message in a mailbox say about it."""
 
-import re
 from typing import NamedTuple, Self
 
 from nbmilter.classifier import example
 from nbmilter.errors import LeftOutError
 from nbmilter.labels import Label, Verdict
-from nbmilter.mail import wrappers
-from nbmilter.mail.message import SUBJECT_TAG, Message, parse, parse_headers
+from nbmilter.mail import other_filters, wrappers
+from nbmilter.mail.message import Message, parse, parse_headers
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.folders import Folder
 from nbmilter.mailboxes.mailbox import Marks
 from nbmilter.store.votes import Reason, Vote
 
 _FOR_SPAM = (Reason.REPORTED, Reason.JUNKED, Reason.RETURNED, Reason.FILED)
-_SAYS_SPAM = re.compile(r"\s*(yes|true|spam|add header|rewrite subject|reject)\b", re.IGNORECASE)
-_VERDICT_HEADERS = (
-    "x-spam-flag", "x-spam", "x-spam-status", "x-bogosity", "x-dspam-result", "x-rspamd-action",
-    "x-crm114-status", "x-spambayes-classification", "x-assp-spam",
-)  # fmt: skip
 
 
 class MailboxMessage(NamedTuple):
@@ -35,15 +29,14 @@ class MailboxMessage(NamedTuple):
         if len(mail.originals) > 1:
             raise LeftOutError("forwards several messages")
         message = parse(mail.raw)
-        [found], stamp, header = example.unwrapped(mail, message), message.stamp, message.header
+        [found], stamp = example.unwrapped(mail, message), message.stamp
         if mail.wrapper == wrappers.REPORT:  # the daemon may have seen it before it was wrapped
             stamp = stamp or parse_headers(mail.originals[0].raw).stamp
         verdict = stamp.verdict if stamp and stamp.verdict in (Verdict.HAM, Verdict.SPAM) else None
         is_flagged = (
             verdict is Verdict.SPAM
             or mail.wrapper == wrappers.REPORT
-            or any(_SAYS_SPAM.match(header(name)) for name in _VERDICT_HEADERS)
-            or bool(SUBJECT_TAG.match(header("subject")))
+            or other_filters.verdict(message) is Label.SPAM
         )
         is_overridden = bool(stamp and stamp.override)
         return cls(mail.source, message, found, verdict, is_overridden, is_flagged, mail.wrapper)
@@ -78,6 +71,12 @@ def reason(message: MailboxMessage, sighting: Sighting) -> Reason | None:
     if sighting.folder is Folder.KEPT:
         return _kept(message, sighting)
     return None  # people delete good and bad mail alike
+
+
+def is_kept_though_flagged(message: MailboxMessage, sighting: Sighting) -> bool:
+    """That teaches nothing, but `report` counts it against the filter that flagged it."""
+    is_kept = sighting.folder is Folder.KEPT and sighting.is_settled and sighting.marks.read
+    return is_kept and message.is_flagged and bool(message.verdict) and not sighting.marks.junk
 
 
 def _in_junk(message: MailboxMessage, sighting: Sighting) -> Reason | None:

@@ -34,8 +34,7 @@ class PendingVotes:
 
     def add(self, vote: Vote, example: Example, source: str = "") -> None:
         packed = example.packed
-        if example.former_digest:
-            self.renamed[example.former_digest] = vote.copy.digest
+        self.renamed |= dict.fromkeys(example.former_digests, vote.copy.digest)
         earlier = self.get(vote.voter, vote.copy.digest)
         if earlier and not policy.supersedes(vote, earlier):
             if not vote.has_a_better_copy_than(earlier):

@@ -9,7 +9,8 @@ Where votes come from. The administrator votes with `learn`. A user votes by a m
 a message from where the filter put it into Junk or out of it. Mail that nobody moved votes too,
 once it has settled: it was answered, or read and kept for 30 hours, or left for two days in the
 Junk of somebody who looks there. Most of a site's mail is of this kind, and without it the model
-would know only its own mistakes. moves.py reads these signs, and changes.py finds them.
+would know only its own mistakes. moves.py reads these signs, and changes.py finds them. At a site
+without mailboxes, reported.py takes votes from forwards, answers and spam traps.
 
 Each voter has one say on a message, which is their last vote that has not been withdrawn. Settled
 mail never replaces a move.
@@ -56,7 +57,12 @@ SETTLING_SECONDS = {Folder.KEPT: 30 * 3600, Folder.JUNK: 2 * DAY}
 _KEPT_SENDER = 2  # messages
 _REGULAR_SENDER = 3
 _DELIBERATE = 5  # what a move or an answer counts for, beside settled mail
-_STRENGTH = dict.fromkeys(MOVES, 3) | {Reason.ANSWERED: 2, Reason.KEPT: 1, Reason.FILED: 1}
+_STRENGTH = dict.fromkeys(MOVES, 3) | {
+    Reason.ANSWERED: 2,
+    Reason.KEPT: 1,
+    Reason.FILED: 1,
+    Reason.TRAPPED: 1,
+}
 
 
 class Status(StrEnum):
@@ -70,6 +76,18 @@ class Status(StrEnum):
     HELD = "held"
     OUTVOTED = "outvoted"
     SURPLUS = "surplus"  # past keep.at_most
+
+
+MEANINGS = {
+    Status.ACTIVE: "it teaches",
+    Status.WITHDRAWN: "the administrator took it back",
+    Status.SUPERSEDED: "the voter has voted on it since",
+    Status.PREFERENCE: "the site keeps this sender's mail",
+    Status.UNCONFIRMED: "it was merely read, and its sender is no regular",
+    Status.HELD: "many of this user's votes look wrong",
+    Status.OUTVOTED: "others disagree",
+    Status.SURPLUS: "the model is full",
+}
 
 
 class Selection(NamedTuple):
@@ -126,6 +144,13 @@ def decided(standing_votes: Iterable[Vote]) -> dict[bytes, Label]:
     """The label of each message that has one, by its digest."""
     votes = by_message(standing_votes)
     return {digest: label for digest in votes if (label := _decide(votes[digest]))}
+
+
+def said_of_copies(votes: Iterable[Vote]) -> dict[bytes, Label]:
+    """What people have said of each delivery, by its key. Merely reading it says nothing."""
+    own = [vote for vote in standing(votes) if vote.reason is not Reason.READ]
+    labels = decided(own)
+    return {vote.copy.key: labels[vote.copy.digest] for vote in own if vote.copy.digest in labels}
 
 
 def supersedes(vote: Vote, earlier: Vote) -> bool:

@@ -55,7 +55,7 @@ class Recorder:
         known = {vote.copy.digest for vote in self.votes} if digests else set()
         if pairs := [pair for pair in digests.items() if pair[0] in known]:
             self.ledger.rename(pairs)
-            self._reload()
+            self.reload()
 
     def cast(self, pending: PendingVotes) -> list[Vote]:
         """Record those that say something new, and return them."""
@@ -75,7 +75,7 @@ class Recorder:
         self.ledger.add_votes(new)
         self._cast_by_mailboxes += sum(vote.voter != ADMINISTRATOR for vote in new)
         if better:
-            self._reload()
+            self.reload()
         elif new:
             self.votes += new
             self.has_changed = True
@@ -84,18 +84,18 @@ class Recorder:
     def act(self, act: Act, chosen: Collection[Vote]) -> None:
         if chosen:
             self.ledger.add_acts(act, chosen, self.run.id)
-            self._reload()
+            self.reload()
 
     def undo(self, first: int, last: int) -> None:
         self.run = self.run._replace(undoes_from=first, undoes_to=last)
         self.ledger.save_run(self.run)
-        self._reload()
+        self.reload()
 
     def refit(self) -> Model:
         selection = self.select()
         if surplus := policy.disposable(selection, self._at_most, self._cast_by_mailboxes):
             self.ledger.delete_votes(surplus)
-            self._reload()
+            self.reload()
             selection = self.select()
         self.selection = selection
         model = model_file.seal(fit(selection.lessons, self.ledger.features), self.run.id)
@@ -109,7 +109,7 @@ class Recorder:
         self.ledger.delete_runs_before(self.run.id - _RUNS_KEPT)
         return model
 
-    def _reload(self) -> None:
+    def reload(self) -> None:
         self.votes, self.has_changed = self.ledger.votes(), True
 
 

@@ -20,6 +20,7 @@ from nbmilter.learning.glances import Glances
 from nbmilter.learning.pending import PendingVotes
 from nbmilter.learning.policy import Status
 from nbmilter.learning.recording import local_model, recording
+from nbmilter.learning.reported import Harvest
 from nbmilter.mailboxes import sources
 from nbmilter.mailboxes.batch import Skipped
 from nbmilter.mailboxes.spool import Spool
@@ -58,10 +59,16 @@ def retrain(settings: Settings, *, spool_only: bool = False, dry_run: bool = Fal
         changes, glances, mailboxes = _read(settings, spool, pending, spool_only=spool_only)
         with recording(settings, "retrain", dry_run=dry_run) as recorder:
             recorder.rename(pending.renamed)
-            votes = recorder.cast(pending)
-            recorder.ledger.save_mailbox_states(changes.changed_states)
             if glances:
                 glances.update.record(recorder.senders)
+            if settings.learns_from_the_history:
+                harvest = Harvest(settings, recorder, pending)
+                harvest.gather()
+                changes.skipped += harvest.skipped
+            votes = recorder.cast(pending)
+            recorder.ledger.save_mailbox_states(changes.changed_states)
+            seconds = settings.history.days * 86400
+            recorder.ledger.add_overlooked(changes.overlooked, int(time.time()), seconds)
             if not spool_only:
                 figures = {"last_retrain": time.time(), "unreadable": len(changes.problems)}
                 recorder.report = replace(recorder.report, **figures)

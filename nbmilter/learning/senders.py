@@ -15,7 +15,7 @@ can have been, and a junking as early, so that doubt favours the sender.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from typing import Self
 
@@ -38,6 +38,7 @@ class Kind(IntEnum):
     RESCUED = 2
     ANSWERED = 3
     WRITTEN_TO = 4
+    TAUGHT = 5  # as ham, by the administrator
 
     @property
     def group(self) -> "Kind":
@@ -89,6 +90,16 @@ class Senders(msgspec.Struct):
     def restore(self, address: str) -> None:
         for sign in self.removed.pop(address):
             self.add(address, sign)
+
+    def erase(
+        self, is_theirs: Callable[[str], object], names_them: Callable[[str], object]
+    ) -> bool:
+        """Somebody's addresses, and the Message-IDs that name them. False if there were none."""
+        before = len(self.signs) + len(self.removed) + len(self.sent)
+        self.signs = {x: signs for x, signs in self.signs.items() if not is_theirs(x)}
+        self.removed = {x: signs for x, signs in self.removed.items() if not is_theirs(x)}
+        self.sent = {x: at for x, at in self.sent.items() if not names_them(x)}
+        return len(self.signs) + len(self.removed) + len(self.sent) < before
 
     def standings(self) -> Iterator[tuple[str, Standing, Sign]]:
         """Each sender that has a standing, with the sign that gave it."""

@@ -6,15 +6,16 @@ belongs to all the mailboxes in which mail lies that has the daemon's seal for i
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from zlib import crc32
 
 from nbmilter.config.settings import Settings
 from nbmilter.filter.correspondents import Letter
+from nbmilter.learning.people import People
 from nbmilter.learning.senders import Kind, Senders, Sign
 from nbmilter.mail import address
-from nbmilter.mailboxes.mailbox import user_named
+from nbmilter.monitoring.history import Record
 from nbmilter.store import database, senders, state
 from nbmilter.store.sender_files import Directory
 from nbmilter.store.senders import SenderLedger
@@ -35,6 +36,11 @@ class Update:
 
     def add(self, user: str, sender: str, sign: Sign) -> None:
         self._signs[user].append((sender, sign))
+
+    def add_recorded(self, user: str, record: Record, kind: Kind, at: float) -> None:
+        if record.author:
+            sign = Sign(kind, crc32(record.key), int(record.at), at, noticed=time.time())
+            self.add(user, record.author, sign)
 
     def add_letter(self, user: str, recipients: Iterable[str], message_id: str, at: float) -> None:
         """The daemon and Sent both bring a letter, and its id makes that one sign."""
@@ -110,20 +116,11 @@ def writing(settings: Settings) -> Iterator[SenderLedger]:
 def record_letters(settings: Settings, letters: Iterable[Letter]) -> None:
     with writing(settings) as ledger:
         update, directory = Update(), ledger.directory()
-        mailboxes = {user for user, seen in directory.users.items() if seen}
+        people = People(directory, settings)
         for letter in letters:
-            for user in _writers(letter, directory, mailboxes, settings.recipient_delimiter):
+            for user in people.writers(letter.login, letter.sender):
                 if user.isprintable() and (
                     user in directory.users or len(directory.users) < MOST_USERS
                 ):
                     update.add_letter(user, letter.recipients, letter.message_id, letter.at)
         update.record(ledger)
-
-
-def _writers(
-    letter: Letter, directory: Directory, mailboxes: set[str], delimiters: str
-) -> Collection[str]:
-    if letter.login:
-        return [user_named(letter.login, mailboxes)]
-    owners = directory.owners(letter.sender, delimiters)
-    return owners or [address.without_extension(letter.sender)]

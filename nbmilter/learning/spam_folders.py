@@ -29,6 +29,7 @@ class Sample:
     flagged: int = 0
     settled: list[Vote] = field(default_factory=list)  # on mail that no filter flagged
     votes: list[Vote] = field(default_factory=list)  # all of them
+    overlooked: set[bytes] = field(default_factory=set)
     rescues: list[Callable[[], None]] = field(default_factory=list)  # each notes one, for senders
 
 

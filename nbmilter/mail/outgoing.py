@@ -49,6 +49,10 @@ def message_id(message: Message) -> str:
     return found[0] if found else ""
 
 
+def ids_in(text: str) -> list[str]:
+    return _MESSAGE_ID.findall(text)
+
+
 def answers(message: Message) -> list[str]:
     """The ids of the latest messages in the thread that this one continues."""
     thread = message.header("references")[-3000:] + message.header("in-reply-to")[:1000]

@@ -57,6 +57,10 @@ def authors(message: Message) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def mailing_list(message: Message) -> str:
+    return message.header("list-id")[-300:].rpartition("<")[2].partition(">")[0].strip().lower()
+
+
 def proof(message: Message, domain: str, authserv_id: str | None, *, relayed: bool) -> Proof:
     """A pass must be for exactly the sender's domain.
 

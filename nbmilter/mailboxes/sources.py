@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from nbmilter.config.retrain import Imap, Retrain
 from nbmilter.errors import Error
@@ -33,6 +34,13 @@ def unreadable_folders(mailboxes: Sequence[Mailbox]) -> list[str]:
         for mailbox in mailboxes
         for place, reason in mailbox.unreadable.items()
     ]
+
+
+def user_at(address: str) -> str:
+    """Whose mailbox has this `address`."""
+    if address.startswith("imap://"):
+        return address.removeprefix("imap://").rpartition("@")[0].lower()
+    return maildir.owner(Path(address))
 
 
 def is_ignored(user: str, settings: Retrain) -> bool:

@@ -66,7 +66,7 @@ class Client:
     def begin(
         self,
         message: bytes,
-        sender: str = "check@client.invalid",
+        sender: str = wire.PROBE,
         recipients: tuple[str, ...] = (NOBODY,),
         login: str = "",
         queue_id: str = "check",

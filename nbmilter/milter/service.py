@@ -1,4 +1,4 @@
-"""What all the connections of one worker share: the filter in force, the log and the metrics."""
+"""What the connections of one worker share: the filter, the log, the metrics and the history."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,7 @@ from nbmilter.filter.correspondents import Letter
 from nbmilter.filter.decision import Filter
 from nbmilter.labels import Verdict
 from nbmilter.milter.session import Outcome, Session
+from nbmilter.monitoring.history_writer import Writer
 from nbmilter.monitoring.logs import describe, log
 from nbmilter.monitoring.metrics import Meters
 
@@ -16,12 +17,13 @@ class Service:
         self._note = note
         self.mail_filter = mail_filter
         self.meters = meters
+        self.history = Writer(lambda: self.mail_filter.settings, meters.errors["history"].inc)
 
     def session(self) -> Session:
         return Session(lambda: self.mail_filter)
 
     def record(self, outcome: Outcome) -> None:
-        stamp, _, _, action, reason, failure = outcome.decision
+        stamp, _, _, action, reason, failure, _, _ = outcome.decision
         verdict = stamp.verdict if stamp else "skipped"
         facts: dict[str, str | float] = {"queue_id": outcome.queue_id or "-", "verdict": verdict}
         if not stamp:
@@ -37,6 +39,8 @@ class Service:
         if failure:
             facts["reason"] = describe(failure)
             self.meters.errors["scan"].inc()
+        if outcome.entry:
+            self.history.add(*outcome.entry)
         if outcome.letter:
             self._note(outcome.letter)
         self.meters.messages[verdict, action].inc()

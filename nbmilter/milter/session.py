@@ -13,12 +13,16 @@ from ipaddress import IPv6Address, ip_address
 from typing import NamedTuple
 
 from nbmilter.config.lists import IP
+from nbmilter.config.settings import Settings
 from nbmilter.filter.correspondents import Letter, letter
 from nbmilter.filter.decision import SPAM_HEADERS, Decision, Filter
 from nbmilter.filter.policy import Envelope
-from nbmilter.mail import address, stamp
-from nbmilter.mail.excerpt import Excerpt
-from nbmilter.mail.message import parse, parse_headers
+from nbmilter.mail import address, outgoing, stamp
+from nbmilter.mail.excerpt import Excerpt, Raw
+from nbmilter.mail.message import Message, parse, parse_headers
+from nbmilter.milter import entry
+from nbmilter.milter.wire import PROBE
+from nbmilter.monitoring.history import ANSWERED, Record
 
 MAX_RECIPIENTS = 50_000
 
@@ -32,6 +36,7 @@ class Outcome(NamedTuple):
     removals: list[tuple[str, int]]  # each header by its index among its name, highest first
     seconds: float
     letter: Letter | None  # if it was outgoing, and makes correspondents
+    entry: tuple[Record, bytes] | None  # for the history
 
 
 class Session:
@@ -73,17 +78,26 @@ class Session:
         self._excerpt.feed(chunk)
 
     def end(self, queue_id: str) -> Outcome:
-        started, mail_filter, written = time.perf_counter(), self._filter(), None
-        exemption = mail_filter.policy.exemption(self._envelope)
+        started, mail_filter, envelope = time.perf_counter(), self._filter(), self._envelope
+        settings, exemption = mail_filter.settings, mail_filter.policy.exemption(envelope)
+        message = written = recorded = None
         try:
-            if not exemption:
-                decision = mail_filter.decide(self._envelope, parse(self._excerpt.close()))
-            else:
-                decision = mail_filter.exempt(exemption)
-                if mail_filter.settings.user_senders:
-                    written = letter(self._envelope, parse_headers(self._excerpt.close()))
+            raw = self._excerpt.close()
+            message = parse_headers(raw) if exemption else parse(raw)
+            decision = (
+                mail_filter.exempt(exemption)
+                if exemption
+                else mail_filter.decide(envelope, message)
+            )
         except Exception as error:  # noqa: BLE001 - the boundary around one message
-            decision = decision._replace(failure=error) if exemption else mail_filter.failed(error)
+            decision = mail_filter.exempt(exemption) if exemption else mail_filter.failed(error)
+        try:
+            if settings.history.enabled and envelope.sender != PROBE:
+                recorded = entry.of(queue_id, envelope, message, decision, settings)
+            if exemption and message:
+                written = _read_outgoing(envelope, raw, message, recorded and recorded[0], settings)
+        except Exception as error:  # noqa: BLE001 - and around what is noted of it
+            decision = decision._replace(failure=error)
         removals = [
             (_VERDICT_HEADERS[name], index)
             for name, count in self._forged.items()
@@ -91,13 +105,29 @@ class Session:
             for index in range(count, 0, -1)
         ]
         self.abort()
-        return Outcome(queue_id, decision, removals, time.perf_counter() - started, written)
+        return Outcome(
+            queue_id, decision, removals, time.perf_counter() - started, written, recorded
+        )
 
     def abort(self) -> None:
         self._envelope = Envelope(self._client, self._is_local)
         self._excerpt = Excerpt()
         self._forged: dict[bytes, int] = {}
         self._in_body = False
+
+
+def _read_outgoing(
+    envelope: Envelope, raw: Raw, message: Message, record: Record | None, settings: Settings
+) -> Letter | None:
+    """Note in the record what it reports or answers, and return it if it makes correspondents."""
+    if label := entry.reported_as(envelope, settings):
+        if record and envelope.sender:
+            record.says, record.about = label, entry.reported(raw)
+        return None
+    written = letter(envelope, message)
+    if record and written and written.recipients and (thread := outgoing.answers(message)):
+        record.says, record.about = ANSWERED, [(thread[-1], "")]
+    return written if settings.user_senders else None
 
 
 def _address(spelling: bytes) -> str:

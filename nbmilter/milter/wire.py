@@ -9,6 +9,7 @@ from enum import IntFlag
 VERSION = 6
 MAX_PACKET = 1 << 20  # the most that the protocol lets two sides agree on
 MAX_BODY_CHUNK = 65535
+PROBE = "check@client.invalid"  # the sender of what `check --via` and `doctor` ask about
 
 LENGTH = struct.Struct(">I")
 OPTIONS = struct.Struct(">III")

@@ -16,7 +16,17 @@ from nbmilter.config.values import Address
 from nbmilter.labels import Label, Rule
 from nbmilter.store.last_run import LastRun
 
-ERROR_KINDS = ("scan", "protocol", "refused", "model", "config", "worker", "database", "senders")
+ERROR_KINDS = (
+    "scan",
+    "protocol",
+    "refused",
+    "model",
+    "config",
+    "worker",
+    "database",
+    "senders",
+    "history",
+)
 _OUTCOMES = {
     "ham": ("accept",),
     "spam": ("accept", "tag", "reject", "quarantine", "would_reject"),

@@ -84,6 +84,13 @@ def writing(settings: Settings, *, migrate: bool = False) -> Iterator[sa.Connect
         yield connection
 
 
+def compact(settings: Settings) -> None:
+    """Write a SQLite ledger afresh, without what was deleted. The caller holds `state.locked`."""
+    if not settings.database:
+        with _connection(settings, "AUTOCOMMIT") as connection:
+            connection.exec_driver_sql("VACUUM")
+
+
 def _migrate_sqlite(settings: Settings) -> None:
     with _transaction(settings, "REPEATABLE READ") as connection:
         stored = _stored_format(connection)
@@ -121,11 +128,16 @@ def _require_current(stored: str, connection: sa.Connection, settings: Settings)
 
 @contextmanager
 def _transaction(settings: Settings, isolation: str) -> Iterator[sa.Connection]:
+    with _connection(settings, isolation) as connection:
+        if not settings.database:
+            connection.exec_driver_sql("BEGIN")  # the driver would wait for the first write
+        yield connection
+
+
+@contextmanager
+def _connection(settings: Settings, isolation: str) -> Iterator[sa.Connection]:
     try:
         with _engine(settings, isolation).begin() as connection:
-            if not settings.database:
-                # The driver would put this off until the first write.
-                connection.exec_driver_sql("BEGIN")
             yield connection
     except DBAPIError as error:
         cause = str(error.orig).strip().partition("\n")[0]

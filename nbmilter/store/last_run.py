@@ -14,6 +14,7 @@ class LastRun(msgspec.Struct, frozen=True):
     held: int = 0  # votes that the harm check keeps out of the model
     last_retrain: float = 0.0  # when `retrain` last read all its sources, or 0 for never
     unreadable: int = 0  # sources and mailboxes that that run could not read in full
+    history_read: float = 0.0  # up to when `retrain` has taken the reports in the history
 
 
 def read(state: Path) -> LastRun | None:

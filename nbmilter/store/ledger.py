@@ -1,7 +1,7 @@
 """The ledger's runs, votes, acts, features and mailboxes, inside one transaction."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,7 +11,7 @@ from nbmilter.classifier.example import Copy, unpacked
 from nbmilter.classifier.features import Features
 from nbmilter.labels import Label
 from nbmilter.mailboxes.chunking import batched
-from nbmilter.store.schema import acts, features, mailboxes, runs, votes
+from nbmilter.store.schema import acts, features, mailboxes, overlooked, runs, votes
 from nbmilter.store.votes import Act, Reason, Run, Vote
 
 BATCH = 500
@@ -132,6 +132,30 @@ class Ledger:
     def delete_runs_before(self, run: int) -> None:
         """Those that undo others stay, since the votes depend on them."""
         self.connection.execute(runs.delete().where(runs.c.id < run, runs.c.undoes_to == 0))
+
+    def overlooked(self) -> set[bytes]:
+        return set(self.connection.scalars(sa.select(overlooked.c.key)))
+
+    def add_overlooked(self, keys: set[bytes], now: int, seconds_kept: int) -> None:
+        if keys:
+            self.connection.execute(overlooked.delete().where(overlooked.c.at < now - seconds_kept))
+            self._insert(overlooked, ({"key": key, "at": now} for key in keys - self.overlooked()))
+
+    def erase_voter(self, voter: str) -> None:
+        for table in (votes, acts):
+            self.connection.execute(table.delete().filter_by(voter=voter))
+
+    def erase_captions(self, captions: Iterable[str]) -> None:
+        for batch in batched(captions, BATCH):
+            self.connection.execute(
+                votes.update().where(votes.c.caption.in_(batch)).values(caption="")
+            )
+
+    def erase_mailboxes(self, is_meant: Callable[[str], bool]) -> int:
+        known = self.connection.scalars(sa.select(mailboxes.c.address))
+        meant = [address for address in known if is_meant(os.fsdecode(address))]
+        self.connection.execute(mailboxes.delete().where(mailboxes.c.address.in_(meant)))
+        return len(meant)
 
     def mailbox_states(self, addresses: Iterable[str]) -> dict[str, bytes]:
         """The ledger keeps their bytes, and does not read them."""

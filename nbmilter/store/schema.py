@@ -48,6 +48,7 @@ votes = Table(
     Column("origin", LargeBinary, nullable=False),
     Column("fields", Integer, nullable=False),
     Column("key", LargeBinary, nullable=False),
+    Column("caption", Text, nullable=False, server_default=""),
     Column("voter", Text, primary_key=True),
     Column("run", Integer, primary_key=True),
     Column("label", Text, nullable=False),
@@ -73,6 +74,14 @@ features = Table(
     metadata,
     Column("key", LargeBinary, primary_key=True),
     Column("packed", LargeBinary, nullable=False),  # little-endian uint32
+)
+
+# Flagged mail that a user read and kept, by the key of its features. It teaches nothing.
+overlooked = Table(
+    "overlooked",
+    metadata,
+    Column("key", LargeBinary, primary_key=True),
+    Column("at", BigInteger, nullable=False),
 )
 
 # What `retrain` has seen in each mailbox, so that it opens only what is new.

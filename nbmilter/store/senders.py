@@ -56,6 +56,9 @@ class SenderLedger:
             version = self._next_version
         self._save(senders, {"name": user}, signs=signs, published=published, version=version)
 
+    def erase(self, user: str) -> None:
+        self._connection.execute(senders.delete().filter_by(name=user))
+
     def renew(self) -> None:
         """Have every host write all its files again."""
         for table in (directory, senders):

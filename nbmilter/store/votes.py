@@ -20,6 +20,7 @@ class Reason(StrEnum):
     UNJUNKED = "unjunked"  # the filter did not flag it, and it was taken out of Junk
     ANSWERED = "answered"
     FILED = "filed"  # a filter put it in Junk, and it was left there
+    TRAPPED = "trapped"  # sent to a spam trap
     KEPT = "kept"  # read and kept by somebody who uses Junk
     READ = "read"  # read and kept in a mailbox that nobody has been seen to sort
 

@@ -82,7 +82,7 @@ def test_rejection(trained_site, engine, settings, refusal, quarantine, action):
         assert (spam.refusal, spam.quarantine, spam.header("X-Spam")) == (
             refusal,
             quarantine,
-            "Yes",
+            "" if quarantine else "Yes",
         )
         assert daemon.metric("nbmilter_messages_total", action=action) == 1
         assert not daemon.ask(HAM).refusal

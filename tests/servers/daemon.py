@@ -67,7 +67,7 @@ class Daemon:
 
     def ask(self, message, **envelope):
         with self.client() as client:
-            return client.ask(message, **envelope)
+            return client.ask(message, **{"sender": "sender@example.net"} | envelope)
 
     def stamp(self, message, **envelope):
         return stamp.read(self.ask(message, **envelope).header(stamp.HEADER))

@@ -17,6 +17,11 @@ def upgrade() -> None:
     _remake_votes()
     _remake_runs()
     _make_senders()
+    op.create_table(
+        "overlooked",
+        sa.Column("key", sa.LargeBinary, primary_key=True),
+        sa.Column("at", sa.BigInteger, nullable=False),
+    )
     with op.batch_alter_table("messages") as messages:
         messages.drop_column("arrived")
         messages.drop_column("origin")
@@ -73,6 +78,7 @@ def _remake_votes() -> None:
         sa.Column("origin", sa.LargeBinary, nullable=False),
         sa.Column("fields", sa.Integer, nullable=False),
         sa.Column("key", sa.LargeBinary, nullable=False),
+        sa.Column("caption", sa.Text, nullable=False, server_default=""),
         sa.Column("voter", sa.Text, primary_key=True),
         sa.Column("run", sa.Integer, primary_key=True),
         sa.Column("label", sa.Text, nullable=False),
@@ -83,7 +89,8 @@ def _remake_votes() -> None:
     copying = sa.text(
         f"""INSERT INTO new_votes
         SELECT digest, coalesce(nullif(delivered, 0), arrived, 0), :unknown,
-            coalesce(origin, :unknown), {_FIELDS}, digest, voter, run, label, reason, score, at
+            coalesce(origin, :unknown), {_FIELDS}, digest, '',
+            voter, run, label, reason, score, at
         FROM votes LEFT JOIN messages USING (digest)
         """
     )

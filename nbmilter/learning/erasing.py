@@ -1,0 +1,114 @@
+"""Erasing a user: their votes, senders and history, and their address wherever else it stands.
+
+Unlike all else that the administrator does, this cannot be undone.
+"""
+
+import re
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nbmilter.config.settings import Settings
+from nbmilter.learning import reported
+from nbmilter.learning.recording import Recorder, recording
+from nbmilter.learning.senders_update import editing
+from nbmilter.mail import address
+from nbmilter.mailboxes import sources
+from nbmilter.monitoring import history_writer
+from nbmilter.monitoring.history import Record
+from nbmilter.store import database, state
+from nbmilter.store.sender_files import Directory
+
+
+class Erased(NamedTuple):
+    votes: int
+    mailboxes: int
+    lists: int  # of senders: their own, and other users' that named them
+    records: int
+
+
+class Person:
+    """A user's name, and the addresses that are theirs alone."""
+
+    def __init__(self, name: str, directory: Directory, delimiters: str) -> None:
+        self.name = name
+        self.aliases = {x for x, holders in directory.sealed.items() if holders.keys() == {name}}
+        self.aliases -= directory.users.keys()  # they only got copies of that user's mail
+        domains = directory.domains.get(name, ())
+        names = {name, *self.aliases, *(f"{name}@{domain}" for domain in domains)}
+        extension = rf"(?:[{re.escape(delimiters)}][^@\s]*)?" if delimiters else ""
+        spellings = []
+        for user, domain in map(address.split, sorted(names)):
+            anywhere = "" if domains else r"(?:@[\w.-]+)?"  # nothing says which domain is theirs
+            spellings.append(
+                re.escape(user) + extension + (re.escape(f"@{domain}") if domain else anywhere)
+            )
+        either = "|".join(spellings)
+        self.is_at = re.compile(either, re.IGNORECASE).fullmatch
+        self.is_named_in = re.compile(
+            rf"(?<![a-z0-9])(?:{either})(?![\w@-]|\.\w)", re.IGNORECASE
+        ).search
+
+
+def erase(settings: Settings, name: str) -> Erased:
+    state.prepare(settings.state)
+    with state.holding(settings.state / "retrain.lock"):  # or a run under way would put them back
+        with recording(settings, "erase") as recorder:
+            person = Person(name, recorder.senders.directory(), settings.recipient_delimiter)
+            # First, since their aliases would not be known to a second try after a kill.
+            records = history_writer.erase(settings, lambda record: _without(person, record))
+            erased = Erased(
+                *_from_the_votes(person, recorder), _from_the_senders(person, recorder), records
+            )
+        with state.locked(settings.state):
+            database.compact(settings)
+    return erased
+
+
+def _from_the_votes(person: Person, recorder: Recorder) -> tuple[int, int]:
+    ledger = recorder.ledger
+    ledger.erase_captions(
+        {v.copy.caption for v in recorder.votes if person.is_named_in(v.copy.caption)}
+    )
+    if votes := sum(vote.voter == person.name for vote in recorder.votes):
+        ledger.erase_voter(person.name)
+        recorder.reload()
+    reports = reported.waiting_reports(ledger)
+    others = [x for x in reports if x.user != person.name and not person.is_named_in(x.message_id)]
+    reported.save_waiting_reports(ledger, others)
+    return votes, ledger.erase_mailboxes(lambda place: sources.user_at(place) == person.name)
+
+
+def _from_the_senders(person: Person, recorder: Recorder) -> int:
+    ledger = recorder.senders
+    directory = ledger.directory()
+    lists = int(directory.users.pop(person.name, None) is not None)
+    ledger.erase(person.name)
+    directory.domains.pop(person.name, None)
+    for alias, holders in list(directory.sealed.items()):
+        holders.pop(person.name, None)
+        if person.is_at(alias) or not holders:
+            del directory.sealed[alias]
+    ledger.save_directory(directory)
+    hints = [address.split(each)[0].encode() for each in (person.name, *person.aliases)]
+    for user in directory.users:
+        if (signs := ledger.signs(user)) and any(hint in signs for hint in hints):
+            with editing(ledger, user) as own:
+                lists += own.erase(person.is_at, person.is_named_in)
+    return lists
+
+
+def _without(person: Person, record: Record) -> Record | None:
+    """Mail that others got too stays, for their sake."""
+    others = [recipient for recipient in record.to if not person.is_at(recipient)]
+    if (record.to and not others) or any(
+        map(person.is_at, (record.login, record.sender, record.author))
+    ):
+        return None
+    texts = {
+        name: ""
+        for name in ("message_id", "subject", "sender")
+        if person.is_named_in(getattr(record, name))
+    }
+    about = [names for names in record.about if not person.is_named_in(names[0])]
+    return replace(record, to=others, about=about, **texts)

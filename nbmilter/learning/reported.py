@@ -1,0 +1,161 @@
+"""Votes that come from the history, for a site whose mailboxes cannot be read.
+
+A user reports a message by forwarding it, and vouches for one by answering it. Either counts only
+if the message was sent to them. Mail to a spam trap is the vote of one more user, `(traps)`.
+
+With several hosts, a report may leave by one while its original came by another. So reports wait in
+the ledger, where each host's `retrain` looks for their originals in its own history.
+"""
+
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from nbmilter.classifier import example
+from nbmilter.classifier.example import Example
+from nbmilter.config.settings import Settings
+from nbmilter.labels import Label, Verdict
+from nbmilter.learning.changes import SAMPLE
+from nbmilter.learning.pending import PendingVotes
+from nbmilter.learning.people import People
+from nbmilter.learning.recording import Recorder
+from nbmilter.learning.senders import Kind
+from nbmilter.learning.senders_update import Update
+from nbmilter.mailboxes.sources import is_ignored
+from nbmilter.monitoring import history
+from nbmilter.monitoring.history import ANSWERED, Record
+from nbmilter.store.ledger import Ledger
+from nbmilter.store.votes import Reason, Vote
+
+TRAPS = "(traps)"
+
+_WAITING = "(reports)"  # their place among the states of the mailboxes
+_LAG_SECONDS = 5  # by which the history may be behind the mail
+_FEW = 10  # reports, whose originals are quicker to search for one by one
+
+
+class Report(msgspec.Struct, frozen=True):
+    user: str
+    says: str
+    message_id: str
+    seal: str
+    at: float
+
+
+def example_of(settings: Settings, record: Record, digests: dict[bytes, bytes]) -> Example | None:
+    """`digests` are those of the messages that have been read whole, by the key of a copy."""
+    if not (packed := history.features(settings, record)):
+        return None
+    names = record.author, record.mailing_list, record.message_id
+    copy = example.of_features(packed, int(record.at), *names).copy
+    score = None if record.verdict == Verdict.UNTRAINED else record.score
+    return Example(replace(copy, digest=digests.get(copy.key, copy.digest)), packed, score)
+
+
+def known_digests(recorder: Recorder, pending: PendingVotes) -> dict[bytes, bytes]:
+    return {vote.copy.key: vote.copy.digest for vote in (*recorder.votes, *pending)}
+
+
+def waiting_reports(ledger: Ledger) -> list[Report]:
+    packed = ledger.mailbox_states([_WAITING]).get(_WAITING)
+    return msgspec.msgpack.decode(packed, type=list[Report]) if packed else []
+
+
+def save_waiting_reports(ledger: Ledger, reports: list[Report]) -> None:
+    if reports != waiting_reports(ledger):
+        ledger.save_mailbox_states({_WAITING: msgspec.msgpack.encode(reports)})
+
+
+class Harvest:
+    """What the history has gained since the last run. `skipped` counts what gave no vote."""
+
+    def __init__(self, settings: Settings, recorder: Recorder, pending: PendingVotes) -> None:
+        self.skipped: Counter[str] = Counter()
+        self._settings, self._recorder, self._pending = settings, recorder, pending
+        self._people = People(recorder.senders.directory(), settings)
+        self._update = Update()
+        self._digests: dict[bytes, bytes] = {}
+
+    def gather(self) -> None:
+        recorder, now = self._recorder, time.time()
+        since = recorder.report.history_read if recorder.report.history_read <= now else 0
+        new, trapped = self._news(since)
+        oldest = now - self._settings.history.days * 86400
+        waiting = [report for report in waiting_reports(recorder.ledger) if report.at > oldest]
+        reports = sorted({*waiting, *new}, key=lambda report: report.at)
+        if reports or trapped:
+            self._digests = known_digests(recorder, self._pending)
+        for record in trapped:
+            self._vote(TRAPS, Label.SPAM, Reason.TRAPPED, record)
+        unmatched = self._match(reports)
+        if lost := sum(report.says != ANSWERED for report in set(new).intersection(unmatched)):
+            self.skipped["a report on no message that its sender got through this host"] += lost
+        save_waiting_reports(
+            recorder.ledger, unmatched[-SAMPLE:] if self._settings.database else []
+        )
+        if self._settings.user_senders:
+            self._update.record(recorder.senders)
+        recorder.report = replace(recorder.report, history_read=now - _LAG_SECONDS)
+
+    def _news(self, since: float) -> tuple[list[Report], Iterable[Record]]:
+        """The latest of each kind. Answers are wanted only where reports are."""
+        settings = self._settings
+        reports: defaultdict[bool, deque[Report]] = defaultdict(lambda: deque(maxlen=SAMPLE))
+        trapped: deque[Record] = deque(maxlen=SAMPLE)
+        has_reports = bool(settings.reports.spam or settings.reports.ham)
+        for record in history.read(settings, Record, since):
+            if record.says and has_reports:
+                reports[record.says == ANSWERED] += self._reports_in(record)
+            elif record.key and any(recipient in settings.traps for recipient in record.to):
+                trapped.append(record)
+        return [report for own in reports.values() for report in own], trapped
+
+    def _reports_in(self, record: Record) -> Iterator[Report]:
+        for user in self._people.writers(record.login, record.sender):
+            if not is_ignored(user, self._settings.retrain):
+                yield from (Report(user, record.says, *names, record.at) for names in record.about)
+
+    def _match(self, reports: list[Report]) -> list[Report]:
+        """Vote for each whose original is here, and return the rest."""
+        names = {report.message_id or report.seal for report in reports} - {""}
+        needles = list(map(history.needle, names)) if len(names) <= _FEW else []
+        candidates = defaultdict(list)
+        for record in history.read(self._settings, Record, needles=needles) if names else ():
+            if record.key and (record.message_id or record.seal) in names:
+                candidates[record.message_id or record.seal].append(record)
+        unmatched = []
+        for report in reports:
+            fitting = [
+                record
+                for record in candidates[report.message_id or report.seal]
+                if record.at <= report.at and report.seal in ("", record.seal)
+                if any(self._people.is_for(report.user, recipient) for recipient in record.to)
+            ]
+            if fitting:
+                self._count(report, max(fitting, key=lambda record: record.at))
+            else:
+                unmatched.append(report)
+        return unmatched
+
+    def _count(self, report: Report, original: Record) -> None:
+        if report.says == ANSWERED:
+            self._vote(report.user, Label.HAM, Reason.ANSWERED, original)
+            return
+        label = Label(report.says)
+        was_wrong = original.verdict == label.other
+        if label is Label.SPAM:
+            reason, kind = Reason.REPORTED if was_wrong else Reason.JUNKED, Kind.JUNKED
+        else:
+            reason, kind = Reason.RESCUED if was_wrong else Reason.UNJUNKED, Kind.RESCUED
+        self._vote(report.user, label, reason, original)
+        self._update.add_recorded(report.user, original, kind, report.at)
+
+    def _vote(self, voter: str, label: Label, reason: Reason, record: Record) -> None:
+        if found := example_of(self._settings, record, self._digests):
+            vote = Vote(voter, label, reason, found.copy, found.score, int(time.time()))
+            self._pending.add(vote, found, f"queue id {record.id}")
+        else:
+            self.skipped["its features have left the history"] += 1
