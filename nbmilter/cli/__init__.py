@@ -6,6 +6,7 @@ names start with an underscore are what the commands share.
 
 import os
 import pkgutil
+import signal
 import sys
 import traceback
 from importlib import import_module
@@ -32,6 +33,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Left to themselves, click and Python would exit 1 on these."""
         sys.excepthook = _crash
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # and so clean up
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -12,7 +12,8 @@ Positive = Annotated[int, Meta(ge=1)]
 
 class Imap(Section, frozen=True):
     host: str
-    password_file: Path
+    password_file: Path | None = None
+    token_command: str | None = None
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     starttls: bool = False
     ca_file: Path | None = None
@@ -21,9 +22,13 @@ class Imap(Section, frozen=True):
     users_file: Path | None = None
 
     def __post_init__(self) -> None:
-        if bool(self.master) != bool(self.users or self.users_file):
+        if bool(self.password_file) == bool(self.token_command) or (
+            self.master and self.token_command
+        ):
+            raise ValueError("give password_file, or else token_command and no master")
+        if bool(self.master or self.token_command) != bool(self.users or self.users_file):
             raise ValueError(
-                "give master together with users or users_file, "
+                "give master or token_command together with users or users_file, "
                 "or none of them and USER:PASSWORD lines in password_file"
             )
 

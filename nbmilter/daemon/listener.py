@@ -1,10 +1,10 @@
-"""The socket that the mail server connects to."""
+"""The sockets that the mail server connects to."""
 
 import errno
 import shutil
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from nbmilter.config.settings import Settings
@@ -13,19 +13,23 @@ from nbmilter.errors import Error
 
 
 @contextmanager
-def listening(settings: Settings) -> Iterator[socket.socket]:
-    """The socket that systemd passed, or else a new one at `listen`."""
-    passed = systemd.passed_socket()
+def listening(settings: Settings) -> Iterator[list[socket.socket]]:
+    """The sockets that systemd passed, or else a new one at `listen`."""
     try:
-        listener = passed or (_unix if settings.listen.path else _tcp)(settings)
+        listeners = systemd.passed_sockets() or [
+            (_unix if settings.listen.path else _tcp)(settings)
+        ]
     except (OSError, LookupError) as error:
         raise Error(f"cannot listen on {settings.listen}: {error}") from None
-    with listener:
-        if listener.family != socket.AF_UNIX:
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
-            # The mail server speaks first, so there is no need to wake before it has.
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 1)
-        yield listener
+    with ExitStack() as stack:
+        for listener in map(stack.enter_context, listeners):
+            if listener.family != socket.AF_UNIX:
+                listener.setsockopt(
+                    socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+                )  # for its connections
+                # The mail server speaks first, so there is no need to wake before it has.
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 1)
+        yield listeners
 
 
 def _tcp(settings: Settings) -> socket.socket:

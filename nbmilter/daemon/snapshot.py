@@ -7,6 +7,7 @@ import os
 import pickle
 import shutil
 import socket
+import tempfile
 from typing import BinaryIO
 
 from nbmilter.classifier.bayes import Counts
@@ -63,4 +64,6 @@ def receive(channel: socket.socket) -> Filter | None:
 
 
 def _memory_file() -> BinaryIO:
+    if not hasattr(os, "memfd_create"):  # as in conda's builds. A file with no name serves too.
+        return tempfile.TemporaryFile(buffering=0, dir=os.getenv("RUNTIME_DIRECTORY"))
     return open(os.memfd_create("nbmilter"), "w+b", buffering=0)

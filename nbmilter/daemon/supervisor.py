@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 NEED_A_RESTART = ("state", "database", "listen", "socket", "engine", "workers", "metrics")
 _UPGRADE_SECONDS = 5  # Sendmail gives up on a milter after 10
-_LAST_LETTERS_SECONDS = 3
+_STOP_SECONDS = 5  # for which new mail may wait on the old daemon, in a restart
 _PRUNING_SECONDS = 60
 
 
@@ -55,8 +55,8 @@ def serve(config: Path | None) -> None:
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     scratch = tempfile.TemporaryDirectory(prefix="nbmilter-", dir=os.getenv("RUNTIME_DIRECTORY"))
-    with scratch as folder, listening(settings) as listener:
-        Supervisor(config, settings, listener, metrics.Meters(folder)).run(signals)
+    with scratch as folder, listening(settings) as listeners:
+        Supervisor(config, settings, listeners, metrics.Meters(folder)).run(signals)
 
 
 def _upgrade_state(config: Path | None, settings: Settings) -> None:
@@ -68,9 +68,10 @@ def _upgrade_state(config: Path | None, settings: Settings) -> None:
         return
     options = ["--config", str(config)] if config else []
     command = [sys.executable, "-m", "nbmilter", "migrate", *options]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # as the launcher set it
 
     def migrate() -> None:
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, capture_output=True, text=True, env=environment)
         if done.returncode:
             log("error", "state not upgraded", reason=done.stderr.strip())
 
@@ -84,11 +85,11 @@ class Supervisor:
         self,
         config: Path | None,
         settings: Settings,
-        listener: socket.socket,
+        listeners: list[socket.socket],
         meters: metrics.Meters,
     ) -> None:
         self._config = config
-        self._listener = listener
+        self._listeners = listeners
         self._meters = meters
         self._snapshot = Snapshot(settings)
         self._workers = Workers(self._work, self._snapshot, meters)
@@ -99,10 +100,11 @@ class Supervisor:
 
     def run(self, signals: set[int]) -> None:
         settings = self._snapshot.settings
+        size = max(settings.workers, len(self._listeners))
         _upgrade_state(self._config, settings)
         self._watch_model()
         gc.freeze()  # so that collections in the workers leave shared pages alone
-        self._workers.fill(settings.workers)
+        self._workers.fill(size)
         self._start_threads(settings)
         is_ready = False
         while signals.isdisjoint((signal.SIGTERM, signal.SIGINT)):
@@ -114,14 +116,15 @@ class Supervisor:
             if not is_ready and (is_ready := self._workers.is_ready):
                 log("info", "ready", version=__version__, listen=str(settings.listen))
                 systemd.notify("READY=1")
-            self._workers.fill(settings.workers)
+            self._workers.fill(size)
             systemd.notify("WATCHDOG=1")
         self._stop()
 
-    def _work(self, channel: socket.socket) -> None:
+    def _work(self, channel: socket.socket, place: int) -> None:
         if self._exporter:
             self._exporter.socket.close()
-        worker.run(self._listener, channel, self._meters)
+        first = place % len(self._listeners)  # libmilter serves only its first
+        worker.run(self._listeners[first:] + self._listeners[:first], channel, self._meters)
 
     def _start_threads(self, settings: Settings) -> None:
         errors, poll = self._meters.errors, chores.POLL_SECONDS
@@ -194,14 +197,16 @@ class Supervisor:
     def _stop(self) -> None:
         systemd.notify("STOPPING=1")
         log("info", "stopping")
-        self._listener.close()
+        for listener in self._listeners:
+            listener.close()
         self._workers.dismiss()
-        while len(self._workers):
+        # Workers outlive us, unless we are a container's first process and would take them along.
+        deadline = time.monotonic() + (worker.LINGER_SECONDS if os.getpid() == 1 else _STOP_SECONDS)
+        while (len(self._workers) or self._workers.letters) and time.monotonic() < deadline:
             self._workers.tick()
             systemd.notify("WATCHDOG=1")
-        deadline = time.monotonic() + _LAST_LETTERS_SECONDS
-        while self._workers.letters and time.monotonic() < deadline:
-            self._workers.tick()
+        if len(self._workers):
+            log("info", "workers stay until their SMTP sessions end", workers=len(self._workers))
 
     def _standing(self) -> metrics.Standing:
         settings, model = self._snapshot.settings, self._snapshot.model

@@ -14,7 +14,7 @@ def notify(state: str) -> None:
             manager.sendto(state.encode(), socket.MSG_DONTWAIT, address)
 
 
-def passed_socket() -> socket.socket | None:
-    if os.environ.get("LISTEN_PID") == str(os.getpid()) and int(os.environ.get("LISTEN_FDS", 0)):
-        return socket.socket(fileno=_FIRST_PASSED)
-    return None
+def passed_sockets() -> list[socket.socket]:
+    is_ours = os.environ.get("LISTEN_PID") == str(os.getpid())
+    count = int(os.environ.get("LISTEN_FDS", 0)) if is_ours else 0
+    return [socket.socket(fileno=_FIRST_PASSED + number) for number in range(count)]

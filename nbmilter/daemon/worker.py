@@ -1,13 +1,17 @@
 """One process that serves mail.
 
 Its channel to the supervisor brings each new filter in and carries a heartbeat and each outgoing
-letter out. When the supervisor hangs up, or dies, the worker finishes its messages and ends.
+letter out. When the supervisor hangs up, or dies, the worker takes no more connections, and
+ends when the mail server has closed those that it has. It cannot tell an idle one from one that is
+about to bring a message, and Postfix never connects twice in one SMTP session.
 """
 
 import asyncio
 import os
 import signal
 import socket
+import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -24,14 +28,23 @@ from nbmilter.monitoring import logs
 from nbmilter.monitoring.metrics import Meters
 
 HEARTBEAT = b"."
+LINGER_SECONDS = 600  # twice as long as Postfix lets a client be silent
 _BEAT_SECONDS = 0.5
 
 
 class Engine(Protocol):
-    async def serve(self, listener: socket.socket, stop: asyncio.Event) -> None: ...
+    async def serve(self, listeners: list[socket.socket], stop: asyncio.Event) -> None:
+        """Take connections until `stop`. Those that are open are served afterwards too."""
+
+    def is_busy(self) -> bool: ...
 
 
 def engine_named(name: str) -> Callable[[Service], Engine]:
+    if name == "libmilter" and sys.version_info >= (3, 12):
+        raise Error(
+            "engine: libmilter needs Python 3.11, since pymilter uses freed memory on later "
+            "versions. Use `engine: builtin`, which gives the same verdicts"
+        )
     try:
         return cast(Callable[[Service], Engine], import_module(f"nbmilter.milter.{name}").Engine)
     except ImportError:
@@ -41,7 +54,7 @@ def engine_named(name: str) -> Callable[[Service], Engine]:
         ) from None
 
 
-def run(listener: socket.socket, channel: socket.socket, meters: Meters) -> None:
+def run(listeners: list[socket.socket], channel: socket.socket, meters: Meters) -> None:
     for number in (signal.SIGHUP, signal.SIGINT):  # these are the supervisor's to act on
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):  # let the mail server finish writing before we wake to read
@@ -56,11 +69,11 @@ def run(listener: socket.socket, channel: socket.socket, meters: Meters) -> None
     if mail_filter := snapshot.receive(channel):
         service = Service(mail_filter, meters, note)
         del mail_filter  # or the first model would stay in memory for good
-        uvloop.run(_serve(listener, channel, service))
+        uvloop.run(_serve(listeners, channel, service))
         service.history.close()
 
 
-async def _serve(listener: socket.socket, channel: socket.socket, service: Service) -> None:
+async def _serve(listeners: list[socket.socket], channel: socket.socket, service: Service) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
 
     def take_news() -> None:
@@ -80,4 +93,9 @@ async def _serve(listener: socket.socket, channel: socket.socket, service: Servi
     loop.add_reader(channel, take_news)
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     beat()
-    await engine_named(service.mail_filter.settings.engine)(service).serve(listener, stop)
+    engine = engine_named(service.mail_filter.settings.engine)(service)
+    await engine.serve(listeners, stop)
+    deadline = time.monotonic() + LINGER_SECONDS
+    await asyncio.sleep(0.05)  # so that a connection just accepted is counted
+    while engine.is_busy() and time.monotonic() < deadline:
+        await asyncio.sleep(0.05)

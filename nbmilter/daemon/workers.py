@@ -29,15 +29,16 @@ _MOST_BYTES = 1 << 20  # of one letter, which is more than a channel carries
 class _Worker:
     pid: int
     channel: socket.socket
+    place: int  # its number, which its replacement inherits
     is_ready: bool = False
     silent_ticks: int = 0  # ticks and not seconds, so that a paused machine kills nobody
 
 
 class Workers:
     def __init__(
-        self, work: Callable[[socket.socket], None], snapshot: Snapshot, meters: Meters
+        self, work: Callable[[socket.socket, int], None], snapshot: Snapshot, meters: Meters
     ) -> None:
-        """`work` runs in each new process, with its end of the channel."""
+        """`work` runs in each new process, with its end of the channel and its number."""
         self.letters: deque[Letter] = deque(maxlen=MOST_LETTERS)  # that the workers have seen
         self._work = work
         self._snapshot = snapshot
@@ -53,8 +54,8 @@ class Workers:
         return bool(self._workers) and all(worker.is_ready for worker in self._workers)
 
     def fill(self, size: int) -> None:
-        while len(self._workers) < size:
-            self._workers.append(self._start())
+        for place in set(range(size)) - {worker.place for worker in self._workers}:
+            self._workers.append(self._start(place))
 
     def tell(self) -> None:
         """Send every worker the snapshot."""
@@ -77,7 +78,7 @@ class Workers:
                 self._reap(worker, os.waitstatus_to_exitcode(status))
 
     def dismiss(self) -> None:
-        """Ask every worker to finish its messages and end."""
+        """Ask every worker to end once its connections have."""
         self._is_stopping = True
         for worker in self._workers:
             worker.channel.shutdown(socket.SHUT_WR)
@@ -89,19 +90,19 @@ class Workers:
                 if news != HEARTBEAT:
                     self.letters.append(msgspec.msgpack.decode(news, type=Letter))
 
-    def _start(self) -> _Worker:
+    def _start(self, place: int) -> _Worker:
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         ours.setblocking(False)
         self._snapshot.send(ours)
         if pid := os.fork():
             theirs.close()
-            return _Worker(pid, ours)
+            return _Worker(pid, ours, place)
         try:
             for channel in (ours, *(worker.channel for worker in self._workers)):
                 channel.close()
             self._snapshot.release()
             self._meters.expect_worker()
-            self._work(theirs)
+            self._work(theirs, place)
         finally:  # whatever happened, never run on into the supervisor's code
             if failure := sys.exception():
                 log("error", "worker failed", trace="".join(traceback.format_exception(failure)))

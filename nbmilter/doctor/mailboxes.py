@@ -20,7 +20,7 @@ NEWEST = 200  # messages are opened, over all the mailboxes
 PROBLEMS_SHOWN = 3
 
 _INSTALL_RULE = (
-    "Install the rule in config/dovecot/, and deliver through Dovecot's LMTP or LDA. "
+    "Run `nbmilter setup` to install Dovecot's rule, and deliver through Dovecot's LMTP or LDA. "
     "This passes once the next spam has been filed."
 )
 
@@ -39,6 +39,11 @@ def examine(settings: Settings) -> Findings:
         yield MAILBOXES.failed("; ".join(problems[:PROBLEMS_SHOWN]) + more, fix)
     else:
         yield MAILBOXES.ok(f"{len(mailboxes)} can be read")
+    if lacking := [mailbox.address for mailbox in mailboxes if mailbox.lacks_keywords]:
+        yield MAILBOXES.warning(
+            f"{lacking[0]} has keywords and no dovecot-keywords file, so rescues may be missed",
+            "If Dovecot's mail_location has CONTROL=, end the pattern with the same :CONTROL=PATH.",
+        )
     if mailboxes:
         yield _junk(mailboxes)
         stamped = [(entry, message) for entry, message in newest if message.stamp]
@@ -71,7 +76,7 @@ def _junk(mailboxes: Sequence[Mailbox]) -> Finding:
     if found := sum(mailbox.has_junk for mailbox in mailboxes):
         return JUNK.ok(f"{found} of {len(mailboxes)} mailboxes have a Junk folder")
     fix = (
-        "The rule in config/dovecot/ creates it with the first spam. "
+        "The filing rule creates it with the first spam. "
         "If it exists under an unusual name, put that in `retrain.folders.junk`."
     )
     return JUNK.warning("no mailbox has a Junk folder", fix)

@@ -16,8 +16,11 @@ _PARAMETERS = (
     "smtpd_proxy_filter",
     "queue_directory",
     "mail_owner",
+    "receive_override_options",
+    "smtpd_milter_maps",
     "recipient_delimiter",
 )
+_TABLE = re.compile(r"(?:[^\s,{]|{(?:[^{}]|{[^{}]*})*})+")
 _PORT_25 = re.compile(r"(.*:)?(smtp|25)/inet|.*/pass")  # postscreen hands over to a pass service
 
 
@@ -49,18 +52,28 @@ def program() -> str | None:
     return shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 
 
+def ask(postconf: str, folder: Path | None, *arguments: str) -> dict[str, str]:
+    command = [postconf, *(("-c", str(folder)) if folder else ()), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise Error(done.stderr.strip().rpartition("\n")[2])
+    pairs = (line.partition(" =") for line in done.stdout.splitlines())
+    return {name: value.strip() for name, _, value in pairs}
+
+
+def look_up(postconf: str, folder: Path | None, tables: str, key: str) -> str:
+    """What the first of these tables that knows the key gives for it."""
+    postmap = [str(Path(postconf).with_name("postmap")), *(("-c", str(folder)) if folder else ())]
+    command = [*postmap, "-q", key, *_TABLE.findall(tables)]
+    return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout.strip()
+
+
 def receiving_services(postconf: str, folder: Path | None) -> list[Smtpd]:
     """The smtpd services for port 25, or all of them where there is none."""
-
-    def ask(*arguments: str) -> dict[str, str]:
-        command = [postconf, *(("-c", str(folder)) if folder else ()), "-x", *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if done.returncode:
-            raise Error(done.stderr.strip().rpartition("\n")[2])
-        pairs = (line.partition(" =") for line in done.stdout.splitlines())
-        return {name: value.strip() for name, _, value in pairs}
-
-    main, fields, options = ask(*_PARAMETERS, "compatibility_level"), ask("-F"), ask("-P")
+    main, fields, options = (
+        ask(postconf, folder, "-x", *question)
+        for question in ((*_PARAMETERS, "compatibility_level"), ("-F",), ("-P",))
+    )
     chrooted = ("y", "-") if main["compatibility_level"] == "0" else ("y",)
     services = [
         Smtpd(

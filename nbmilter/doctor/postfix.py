@@ -14,6 +14,7 @@ from nbmilter.doctor import other_filters, postconf
 from nbmilter.doctor.finding import Check, Finding, Findings
 from nbmilter.doctor.postconf import Milter, Smtpd
 from nbmilter.errors import Error
+from nbmilter.milter.client import OUTSIDE
 
 POSTFIX, REACH, OUTAGE = Check("postfix"), Check("socket"), Check("outage")
 
@@ -33,6 +34,32 @@ def examine(settings: Settings, folder: Path | None) -> Findings:
         yield POSTFIX.failed("Postfix receives no mail", "Enable an smtpd service in master.cf.")
     for smtpd in services:
         yield from _examine_service(smtpd, settings)
+        tables = smtpd.parameters["smtpd_milter_maps"]
+        for_outsiders = postconf.look_up(program, folder, tables, OUTSIDE) if tables else ""
+        yield from _bypasses(smtpd, for_outsiders, settings.listen)
+
+
+def _bypasses(smtpd: Smtpd, for_outsiders: str, listen: Address) -> Findings:
+    """Settings that keep mail from a milter that `smtpd_milters` names."""
+    parameters = smtpd.parameters
+    if "no_milters" in parameters["receive_override_options"].lower():
+        yield POSTFIX.failed(
+            f"receive_override_options of {smtpd.name} has no_milters, so no mail is filtered",
+            "Take no_milters out of it, and set it only on the service that takes mail back "
+            "from a content filter.",
+        )
+    if parameters["smtpd_proxy_filter"]:
+        yield POSTFIX.failed(
+            f"{smtpd.name} has an smtpd_proxy_filter, so a milter sees no message there",
+            "Run that filter as a content_filter or as a milter.",
+        )
+    if tables := parameters["smtpd_milter_maps"]:
+        instead = smtpd._replace(parameters=parameters | {"smtpd_milters": for_outsiders})
+        fix = f"Have {tables} name {_spelling(listen, smtpd)} for every client that is not yours."
+        if for_outsiders and not any(_names(milter, listen, smtpd) for milter in instead.milters):
+            yield POSTFIX.failed(f"smtpd_milter_maps gives outside clients {for_outsiders}", fix)
+        else:
+            yield POSTFIX.warning("the clients in smtpd_milter_maps may go unfiltered", fix)
 
 
 def _examine_service(smtpd: Smtpd, settings: Settings) -> Findings:

@@ -31,6 +31,7 @@ class Glances:
         self.update = Update()
         self._key, self._last_look = key, last_look
         self._authserv_id = settings.allow.authserv_id
+        self._has_reports = bool(settings.reports.spam or settings.reports.ham)
         self._share = max(GLANCES // (mailboxes or 1), FEWEST_GLANCES)
 
     def look(self, mailbox: Mailbox, entries: list[Entry], glanced: dict[int, bool]) -> None:
@@ -74,6 +75,9 @@ class Glances:
         if not (author := sender.of(message)):
             return
         name = "\n".join(map(message.header, ("received", "message-id", "date", "subject")))
+        if self._has_reports and (stamp := message.stamp) and stamp.seal:
+            # Webmail may report a message as well as move it, and that must count once.
+            name = outgoing.message_id(message.as_the_daemon_saw_it()) + stamp.seal
         sign = Sign(kind, crc32(name.encode()), arrived, at)
         if kind is Kind.JUNKED:
             sign = replace(sign, proof=self._proof(message, author), noticed=time.time())

@@ -27,7 +27,10 @@ class MailboxState(msgspec.Struct):
 
     @classmethod
     def unpack(cls, packed: bytes | None) -> Self:
-        return msgspec.msgpack.decode(packed, type=cls) if packed else cls()
+        try:
+            return msgspec.msgpack.decode(packed or b"", type=cls)
+        except ValueError:  # there is none yet, or it is damaged
+            return cls()
 
     def pack(self) -> bytes:
         return msgspec.msgpack.encode(self)

@@ -25,7 +25,7 @@ from nbmilter.store.last_run import LastRun
 from nbmilter.store.ledger import Ledger
 from nbmilter.store.model_file import DamagedModelError
 from nbmilter.store.senders import SenderLedger
-from nbmilter.store.votes import Act, Run, Vote
+from nbmilter.store.votes import Act, Run, Vote, checksum
 
 _RUNS_KEPT = 10_000
 
@@ -45,7 +45,8 @@ class Recorder:
 
     @cached_property
     def votes(self) -> list[Vote]:
-        return self.ledger.votes()
+        """Read before anything changes them, so that they can be checked."""
+        return self.ledger.checked_votes()
 
     def select(self) -> Selection:
         return policy.select(self.votes, self._at_most, self.ledger.features)
@@ -87,6 +88,7 @@ class Recorder:
             self.reload()
 
     def undo(self, first: int, last: int) -> None:
+        self.ledger.checked_votes()
         self.run = self.run._replace(undoes_from=first, undoes_to=last)
         self.ledger.save_run(self.run)
         self.reload()
@@ -104,6 +106,7 @@ class Recorder:
         self.run = self.run._replace(
             model=model.id, ham=ham, spam=spam, held=held, at_most=self._at_most
         )
+        self.run = self.run._replace(checksum=checksum(self.votes))
         self.ledger.save_run(self.run)
         self.ledger.delete_unused_features()
         self.ledger.delete_runs_before(self.run.id - _RUNS_KEPT)
@@ -147,6 +150,8 @@ def recording(
                 model_file.write(file, model)
                 state.sync(file)
         senders.publish(settings)
+        with suppress(Error):  # there may be no room for it, and the run has succeeded
+            database.compact(settings, if_sparse=True)
         figures = {"rescued": rescued, "reported": reported, "held": recorder.run.held}
         last_run.write(settings.state, replace(recorder.report, last_run=time.time(), **figures))
 
@@ -185,11 +190,10 @@ def _fitted_already(recorder: Recorder, local: Model | None) -> Model | None:
 
 
 def _require_no_loss(local: Model, model: Model, settings: Settings) -> None:
-    """A ledger that was lost, or is the wrong one, must not quietly untrain the site."""
-    before, after = (min(each.lessons.values()) for each in (local, model))
-    if after < settings.minimum_lessons.tag <= before:
+    """A ledger that was lost, or is the wrong one, must not quietly replace a better model."""
+    if any(model.lessons[label] < held for label, held in local.lessons.items()):
         raise Error(
-            f"the ledger {database.describe(settings)} is empty, but the model in use is trained; "
+            f"the ledger {database.describe(settings)} is empty, but the model in use knows more; "
             "`nbmilter restore` a backup, or run `nbmilter rebuild` to start again from nothing"
         )
 

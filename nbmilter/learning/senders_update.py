@@ -39,7 +39,8 @@ class Update:
 
     def add_recorded(self, user: str, record: Record, kind: Kind, at: float) -> None:
         if record.author:
-            sign = Sign(kind, crc32(record.key), int(record.at), at, noticed=time.time())
+            name = (record.message_id + record.seal).encode() if record.seal else record.key
+            sign = Sign(kind, crc32(name), int(record.at), at, noticed=time.time())
             self.add(user, record.author, sign)
 
     def add_letter(self, user: str, recipients: Iterable[str], message_id: str, at: float) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 PART_BYTES = 256 * 1024  # of the header section, and of any one part
 TOTAL_BYTES = 512 * 1024  # after which the rest of the message counts as one last part
+WHOLE_BYTES = 64 * 1024  # a message of this size is kept as it is
 _END_BYTES = PART_BYTES // 4  # how much of what is kept comes from the end
 _LEAST_CHARGE = 256  # per part, which bounds their number too
 
@@ -36,9 +37,14 @@ class Excerpt:
         self._room = TOTAL_BYTES
         self._cut = False
 
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds."""
+        return len(self._unsorted) + len(self._part) + TOTAL_BYTES - self._room
+
     def feed(self, chunk: bytes) -> None:
         self._unsorted += chunk.replace(b"\r", b"")
-        if len(self._unsorted) > PART_BYTES:
+        if len(self._unsorted) > WHOLE_BYTES or (self._kept and len(self._unsorted) > 2000):
             # Hold back the last line, which may be half of a boundary.
             whole = self._unsorted.rfind(b"\n", -1000)
             self._sort(bytes(self._unsorted[:whole]))
@@ -71,15 +77,16 @@ class Excerpt:
         return self._shrink_part()
 
     def _shrink_part(self) -> None:
+        if self._room > 0 and (attachment := _ATTACHMENT.match(self._part, 0, 2000)):
+            del self._part[attachment.end() :]
         # More than _keep_part will want is left at both ends.
         del self._part[PART_BYTES:-PART_BYTES]
 
     def _keep_part(self) -> None:
+        self._shrink_part()
         part = bytes(self._part)
         self._part.clear()
-        if self._room > 0 and (attachment := _ATTACHMENT.match(part, 0, 2000)):
-            part = attachment[0]
-        elif len(part) > PART_BYTES:
+        if len(part) > PART_BYTES:
             start, end = part[: PART_BYTES - _END_BYTES], part[-_END_BYTES:]
             # Whole lines, so that base64 stays in step. One endless line is cut anywhere.
             part = start[: start.rfind(b"\n", -1000)] + end[max(end.find(b"\n", 0, 1000), 0) :]

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from nbmilter.mail import wrappers
-from nbmilter.mail.excerpt import PART_BYTES, Excerpt, Raw
+from nbmilter.mail.excerpt import WHOLE_BYTES, Excerpt, Raw
 from nbmilter.mail.identity import BodyDigest
 
 MAX_MESSAGE_BYTES = 64 << 20  # of one that is unwrapped, or read from a user's mailbox
@@ -46,7 +46,7 @@ def gather(chunks: Iterable[bytes], source: str, wrappers_left: int = _MOST_WRAP
 def _reduced(first: bytes, rest: Iterator[bytes], source: str) -> Mail:
     excerpt, second = Excerpt(), next(rest, b"")
     excerpt.feed(first)
-    if not second and len(first) <= PART_BYTES:
+    if not second and len(first) <= WHOLE_BYTES:
         return Mail(source, excerpt.close(), None)
     body = BodyDigest(first)
     for chunk in chain([second], rest):

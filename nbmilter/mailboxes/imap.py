@@ -7,7 +7,9 @@ changes the whole folder is new, and the ledger keeps it from being learned twic
 
 import contextlib
 import re
+import shlex
 import ssl
+import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -27,6 +29,7 @@ from nbmilter.mailboxes.mailbox import HEAD_BYTES, Entry, Marks, entry_key
 
 TIMEOUT_SECONDS = 60
 PAUSES = (0, 0.2, 1.0)  # seconds before each attempt
+UIDS_PER_SEARCH = 50_000  # imaplib refuses a line of over a million bytes
 FLAGS_PER_FETCH = 1000
 BODIES_PER_FETCH = 5
 HEADS_PER_FETCH = 500
@@ -40,9 +43,9 @@ class _RefusedError(Error):
 
 def mailboxes(settings: Imap, folders: Folders) -> list["ImapMailbox"]:
     server = Server(settings)
-    lines = _lines(settings.password_file)
-    if settings.master:
-        users = [*settings.users, *(_lines(settings.users_file) if settings.users_file else ())]
+    users = [*settings.users, *(_lines(settings.users_file) if settings.users_file else ())]
+    lines = _lines(settings.password_file) if settings.password_file else [""]
+    if settings.master or settings.token_command:
         if len(lines) != 1:
             raise Error(f"{settings.password_file}: expected one line, the master's password")
         accounts = {user.strip(): lines[0] for user in users}
@@ -61,6 +64,23 @@ def _lines(path: Path) -> list[str]:
     if not (lines := [line.strip() for line in text.split("\n") if line.strip()]):
         raise Error(f"{path} is empty")
     return lines
+
+
+def _token(command: str, user: str) -> str:
+    """Asked for at each sign-in, since a token may not last a run. No shell sees the name."""
+    try:
+        words = [word.replace("%u", user) for word in shlex.split(command)]
+        done = subprocess.run(
+            words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=TIMEOUT_SECONDS
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        raise Error(
+            f"token_command failed: {getattr(error, 'strerror', type(error).__name__)}"
+        ) from None
+    if done.returncode or len(done.stdout.split()) != 1:
+        why = done.stderr.strip().rpartition("\n")[2][:200] or "it must print the token alone"
+        raise Error(f"token_command failed: {why}")
+    return done.stdout.strip()
 
 
 class Server:
@@ -101,7 +121,7 @@ class ImapMailbox:
     def __init__(self, server: Server, user: str, password: str, folders: Folders) -> None:
         self.user = user.lower()
         self.address = f"imap://{user}@{server.settings.host}:{server.port}"
-        self.has_junk = False
+        self.has_junk = self.lacks_keywords = False
         self.unreadable: dict[str, str] = {}
         self.unknown_folders: dict[str, str] = {}
         self._server, self._folders = server, folders
@@ -161,8 +181,12 @@ class ImapMailbox:
         raise Error(f"the connection failed: {failure}") from failure
 
     def _sign_in(self) -> IMAPClient:
+        command = self._server.settings.token_command
+        token = _token(command, self._account) if command else ""
         self._client = self._server.connect()
-        if master := self._server.settings.master:
+        if token:
+            self._client.oauth2_login(self._account, token)
+        elif master := self._server.settings.master:
             self._client.plain_login(master, self._password, self._account)
         else:
             self._client.plain_login(self._account, self._password)
@@ -188,9 +212,12 @@ def _folders(settings: Folders, client: IMAPClient) -> dict[str, Folder]:
 
 
 def _entries(place: str, folder: Folder, client: IMAPClient) -> list[Entry]:
-    validity = client.select_folder(place, readonly=True)[b"UIDVALIDITY"]
-    entries = []
-    for uids in batched(client.search("UNDELETED"), FLAGS_PER_FETCH):
+    selected = client.select_folder(place, readonly=True)
+    validity, entries, found = selected[b"UIDVALIDITY"], [], set()
+    # From the last down, so that mail which is expunged meanwhile makes us miss none.
+    for last in range(selected[b"EXISTS"], 0, -UIDS_PER_SEARCH):
+        found.update(client.search([f"{max(last - UIDS_PER_SEARCH + 1, 1)}:{last}", "UNDELETED"]))
+    for uids in batched(sorted(found), FLAGS_PER_FETCH):
         replies = client.fetch(uids, ["FLAGS", "INTERNALDATE"])
         for uid, reply in replies.items():
             if date := reply.get(b"INTERNALDATE"):

@@ -93,6 +93,7 @@ class Mailbox(Protocol):
     user: str
     address: str  # tells this mailbox from every other, from run to run
     has_junk: bool  # whether `entries` found a Junk folder
+    lacks_keywords: bool  # whether it found keywords that it could not name
     unreadable: dict[str, str]  # by folder, why all or some of it was left out this time
     unknown_folders: dict[str, str]  # by an entry's place, the names of those that may be Junk
 

@@ -8,8 +8,8 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -31,8 +31,9 @@ _SHARED_OR_VIRTUAL = {"dovecot-shared", "dovecot-virtual"}
 
 
 def mailboxes(pattern: Path, folders: Folders) -> list["Maildir"]:
-    """One for each folder that the pattern matches."""
-    text = os.path.abspath(pattern)
+    """One for each folder that the pattern matches. As in Dovecot, `:CONTROL=PATH` may follow."""
+    text, _, control = str(pattern).partition(":CONTROL=")
+    text = os.path.abspath(text)
     above, name = os.path.split(text)
     if os.path.isdir(text):
         matches = [text]
@@ -44,7 +45,7 @@ def mailboxes(pattern: Path, folders: Folders) -> list["Maildir"]:
         raise Error(f"{pattern}: matches no folder that this user can see")
     if not any(map(_may_hold_mail, paths)):
         raise Error(f"{pattern}: matches no Maildir, which is a folder with cur or new in it")
-    return [Maildir(path, folders) for path in paths]
+    return [Maildir(path, folders, control) for path in paths]
 
 
 def _may_be_folder(path: Path) -> bool:
@@ -72,21 +73,52 @@ def owner(path: Path) -> str:
     return home.name.lower()
 
 
+def _expanded(control: str, maildir: Path, user: str) -> Path:
+    """With Dovecot's variables for the user, and ~ for the folder above a `Maildir`."""
+    name, _, domain = user.partition("@")
+    home = str(maildir.parent if maildir.name.lower() in _USUAL_NAMES else maildir)
+    values = {"%u": user, "%n": name, "%d": domain, "%h": home, "~": home}
+    return Path(re.sub(r"%[undh]|^~", lambda found: values[found[0]], control)).absolute()
+
+
 class Maildir:
-    def __init__(self, path: Path, folders: Folders) -> None:
+    def __init__(self, path: Path, folders: Folders, control: str = "") -> None:
         self.user, self.address = owner(path), str(path)
-        self.has_junk = False
+        self.has_junk = self.lacks_keywords = False
         self.unreadable: dict[str, str] = {}
         self.unknown_folders: dict[str, str] = {}
         self._settings = folders
+        self._control = _expanded(control, path, self.user) if control else None
 
     def entries(self, arrivals: Mapping[int, int]) -> list[Entry]:
         entries: list[Entry] = []
         with self._open() as root:
             for place, descriptor, folder in self._folders(root, Path()):
                 with self._trying(str(place)):
-                    entries += _entries(place, descriptor, folder, arrivals)
+                    entries += _entries(
+                        place,
+                        descriptor,
+                        folder,
+                        arrivals,
+                        partial(self._keywords, place, descriptor),
+                    )
         return entries
+
+    def _keywords(self, place: Path, descriptor: int) -> dict[str, str]:
+        """By their letters. Under CONTROL, Dovecot gives the inbox a folder too."""
+        places = [place] if place.name else [Path(".INBOX"), Path("INBOX"), place]
+        for path in [self._control / each for each in places] if self._control else [None]:
+            with (
+                contextlib.suppress(FileNotFoundError, NotADirectoryError),
+                open_folder(path) if path else contextlib.nullcontext(descriptor) as folder,
+                open_regular("dovecot-keywords", folder) as file,
+            ):
+                lines = re.findall(
+                    r"(?m)^(\d\d?) (\S+)", file.read(KEYWORDS_BYTES).decode("latin-1")
+                )
+                return {chr(ord("a") + int(number)): keyword for number, keyword in lines}
+        self.lacks_keywords = True
+        return {}
 
     def read(
         self, entries: Sequence[Entry], *, heads: bool = False
@@ -167,12 +199,16 @@ def _decoded(name: str) -> str:
 
 
 def _entries(
-    place: Path, descriptor: int, folder: Folder, arrivals: Mapping[int, int]
+    place: Path,
+    descriptor: int,
+    folder: Folder,
+    arrivals: Mapping[int, int],
+    keywords: Callable[[], dict[str, str]],
 ) -> Iterator[Entry]:
     @cache
     def marks_of(letters: str) -> Marks:
         # Read after the listing, since Dovecot names a new keyword before it uses the letter.
-        flags = _FLAGS if letters.isupper() or not letters else _FLAGS | _keywords(descriptor)
+        flags = _FLAGS if letters.isupper() or not letters else _FLAGS | keywords()
         return Marks.of(flags[letter] for letter in letters if letter in flags)
 
     folder_name = str(place)
@@ -197,15 +233,6 @@ def _modified(item: os.DirEntry[str]) -> int | None:
         return min(max(int(item.stat(follow_symlinks=False).st_mtime), 1), 2**40)
     except FileNotFoundError:
         return None
-
-
-def _keywords(folder: int) -> dict[str, str]:
-    try:
-        with open_regular("dovecot-keywords", folder) as file:
-            lines = re.findall(r"(?m)^(\d\d?) (\S+)", file.read(KEYWORDS_BYTES).decode("latin-1"))
-    except FileNotFoundError:
-        return {}
-    return {chr(ord("a") + int(number)): keyword for number, keyword in lines}
 
 
 def _read(name: str, folder: int, source: str, heads: bool) -> Mail | Skipped:

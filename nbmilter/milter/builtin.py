@@ -6,18 +6,16 @@ A connection that misbehaves is closed alone, and the mail server goes on withou
 import asyncio
 import socket
 import time
+from contextlib import suppress
+from functools import partial
 from typing import cast
 
 from nbmilter.milter.conversation import Conversation
 from nbmilter.milter.service import Service
 from nbmilter.milter.wire import ProtocolError
 
-DRAIN_SECONDS = 20
-STALL_SECONDS = 30  # before negotiation, or in the middle of a packet
+HANDSHAKE_SECONDS = 30
 MEMORY_BYTES = 512 << 20  # for all of a worker's messages in progress
-
-_MOST_HELD = 2 << 20  # by one connection, since an excerpt drops the rest
-_LULL_SECONDS = 0.5  # a connection this quiet between messages is not waited for
 
 
 class Engine:
@@ -26,30 +24,31 @@ class Engine:
         self.connections: set[_Connection] = set()
         self.held = 0
 
-    async def serve(self, listener: socket.socket, stop: asyncio.Event) -> None:
-        """Until `stop`, and then until the messages in progress have finished."""
-        is_tcp = listener.family != socket.AF_UNIX
-        server = await asyncio.get_running_loop().create_server(
-            lambda: _Connection(self, is_tcp), sock=listener, backlog=socket.SOMAXCONN
-        )
+    async def serve(self, listeners: list[socket.socket], stop: asyncio.Event) -> None:
+        loop = asyncio.get_running_loop()
+        servers = [
+            await loop.create_server(
+                partial(_Connection, self, each.family != socket.AF_UNIX),
+                sock=each,
+                backlog=socket.SOMAXCONN,
+            )
+            for each in listeners
+        ]
         while not stop.is_set():
-            await asyncio.sleep(0.25)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), 0.25)
             self._close_the_silent()
             self.service.meters.connections.set(len(self.connections))
-        server.close()
-        deadline = time.monotonic() + DRAIN_SECONDS
-        while time.monotonic() < deadline:
-            await asyncio.sleep(0.05)  # first, so that a connection just accepted is counted
-            if not self.connections:
-                return
-            for connection in list(self.connections):
-                if not connection.talk.in_message and connection.silence > _LULL_SECONDS:
-                    connection.transport.close()
+        for server in servers:
+            server.close()
+
+    def is_busy(self) -> bool:
+        return bool(self.connections)
 
     def _close_the_silent(self) -> None:
         idle_seconds = self.service.mail_filter.settings.connections.idle_seconds
         for connection in list(self.connections):
-            limit = STALL_SECONDS if connection.talk.is_owed_bytes else idle_seconds
+            limit = idle_seconds if connection.talk.has_negotiated else HANDSHAKE_SECONDS
             if connection.silence > min(limit, idle_seconds):
                 connection.drop("protocol", "it went silent")
 
@@ -87,16 +86,16 @@ class _Connection(asyncio.Protocol):
         if self.talk.is_over:
             self.transport.close()
         elif not answer:
-            self._await_more(len(data))
-        elif not self.talk.in_message:
-            self._hold(0)
+            self._await_more()
+        elif self._held:
+            self._hold(self.talk.held_bytes())
 
-    def _await_more(self, received: int) -> None:
+    def _await_more(self) -> None:
         if self._delays_acks:  # and the server holds its next packet back for 40 ms, until the ACK
             self._delays_acks = False
             connection = self.transport.get_extra_info("socket")
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-        self._hold(min(self._held + received, _MOST_HELD))
+        self._hold(self.talk.held_bytes())
         if self._engine.held > MEMORY_BYTES:
             self.drop("refused", "the messages in progress fill the memory set aside for them")
 

@@ -27,13 +27,15 @@ class Conversation:
         self._abilities = 0
         self._queue_id = ""
         self._login = ""
-        self.in_message = False
         self.is_over = False
 
     @property
-    def is_owed_bytes(self) -> bool:
-        """Whether a working mail server would be about to send more."""
-        return bool(self._partial) or not self._replies
+    def has_negotiated(self) -> bool:
+        """From then on, silence is normal: Postfix holds back even half a packet until DATA."""
+        return bool(self._replies)
+
+    def held_bytes(self) -> int:
+        return len(self._partial) + self._session.held_bytes()
 
     def receive(self, data: bytes) -> bytes:
         if self._partial:
@@ -90,7 +92,6 @@ class Conversation:
             case wire.SMFIC_CONNECT:
                 self._connect(data)
             case wire.SMFIC_MAIL:
-                self.in_message = True
                 sender = data[: data.index(0)]
                 self._session.mail(sender, self._login)
             case wire.SMFIC_RCPT:
@@ -133,7 +134,7 @@ class Conversation:
         return _answer(outcome, self._abilities)
 
     def _forget_message(self) -> None:
-        self.in_message, self._queue_id, self._login = False, "", ""
+        self._queue_id = self._login = ""
 
 
 @lru_cache(8)

@@ -1,10 +1,11 @@
 """The libmilter engine: pymilter's callbacks drive each connection's `Session`.
 
 It uses pymilter's low-level module, where macros can be chosen. libmilter calls back from threads
-of its own, and cannot drain: sessions in progress end when the worker does.
+of its own, and serves one socket in each process.
 """
 
 import asyncio
+import os
 import socket
 import threading
 from typing import Any
@@ -26,9 +27,13 @@ _STEPS = wire.WANTED_STEPS & ~sum(wire.STEPS[wire.SMFIC_DATA]) & ~wire.STEPS[wir
 class Engine:
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._open: set[Session] = set()
 
-    async def serve(self, listener: socket.socket, stop: asyncio.Event) -> None:
-        listener.setblocking(True)
+    async def serve(self, listeners: list[socket.socket], stop: asyncio.Event) -> None:
+        listener, *others = listeners
+        for other in others:
+            other.close()
+        listener.setblocking(False)  # or an accept that another worker won would hold the socket
         milter.setconn(f"fd:{listener.fileno()}")
         milter.setbacklog(socket.SOMAXCONN)
         milter.set_flags(wire.ABILITIES)
@@ -48,6 +53,15 @@ class Engine:
         library.start()
         while library.is_alive() and not stop.is_set():
             await asyncio.sleep(0.25)
+        # Stopping libmilter would end its sessions, so it is given a socket that nobody can call.
+        with socket.socket(socket.AF_UNIX) as nowhere:
+            nowhere.bind("")
+            nowhere.listen()
+            nowhere.setblocking(False)
+            os.dup2(nowhere.fileno(), listener.fileno())
+
+    def is_busy(self) -> bool:
+        return bool(self._open)
 
     def _negotiate(self, context: Context, options: list[int]) -> int:
         abilities, steps = options[0] & wire.ABILITIES, options[1] & _STEPS
@@ -59,7 +73,8 @@ class Engine:
             step: milter.NOREPLY if steps & mute else milter.CONTINUE
             for step, (_, mute) in wire.STEPS.items()
         }
-        context.setpriv((self._service.session(), replies))
+        self._open.add(session := self._service.session())
+        context.setpriv((session, replies))
         self._service.meters.connections.inc()
         return int(milter.CONTINUE)
 
@@ -80,6 +95,7 @@ class Engine:
 
     def _close(self, context: Context) -> int:
         if context.getpriv():
+            self._open.discard(_state(context)[0])
             self._service.meters.connections.dec()
         return int(milter.CONTINUE)
 

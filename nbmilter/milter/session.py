@@ -25,6 +25,7 @@ from nbmilter.milter.wire import PROBE
 from nbmilter.monitoring.history import ANSWERED, Record
 
 MAX_RECIPIENTS = 50_000
+_RECIPIENT_BYTES = 400  # at most, as Python holds one
 
 _VERDICT_HEADERS = {name.lower().encode(): name for name in (stamp.HEADER, *SPAM_HEADERS.values())}
 _VERDICT_HEADER = re.compile(rb"\n(%s)[ \t]*(?=\n)" % b"|".join(_VERDICT_HEADERS))
@@ -109,6 +110,9 @@ class Session:
             queue_id, decision, removals, time.perf_counter() - started, written, recorded
         )
 
+    def held_bytes(self) -> int:
+        return self._excerpt.size + len(self._envelope.recipients) * _RECIPIENT_BYTES
+
     def abort(self) -> None:
         self._envelope = Envelope(self._client, self._is_local)
         self._excerpt = Excerpt()
@@ -131,7 +135,7 @@ def _read_outgoing(
 
 
 def _address(spelling: bytes) -> str:
-    return address.normal(spelling[:1000].decode(errors="replace"))
+    return address.normal(spelling[:1000].decode(errors="replace"))[-320:]
 
 
 @lru_cache(1024)

@@ -16,7 +16,7 @@ from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.labels import Label
 from nbmilter.store import database, model_file, schema, state
-from nbmilter.store.ledger import BATCH, Ledger
+from nbmilter.store.ledger import BATCH, DamagedLedgerError, Ledger
 
 _CONTENT = [
     table
@@ -37,6 +37,7 @@ def save(settings: Settings, file: Path) -> dict[Label, int]:
                     f"nothing to back up: the ledger {database.describe(settings)} is empty"
                 )
             _copy(source, target)
+            _require_whole(Ledger(target))
             lessons = Ledger(target).last_run().lessons
         os.replace(database.sqlite_path(scratch), file)
     return lessons
@@ -50,6 +51,9 @@ def restore(settings: Settings, file: Path, *, replace: bool) -> None:
         try:
             with database.writing(scratch) as source:
                 is_backup = bool(Ledger(source).last_run().id)
+                _require_whole(Ledger(source))
+        except DamagedLedgerError:
+            raise Error(f"the backup {file} is damaged") from None
         except Error as error:
             raise Error(str(error).replace(f"the ledger {copy}", f"the backup {file}")) from None
         if not is_backup:
@@ -66,8 +70,18 @@ def restore(settings: Settings, file: Path, *, replace: bool) -> None:
 def _scratch_ledger(parent: Path) -> Iterator[Settings]:
     if not parent.is_dir():
         raise Error(f"{parent} is not a folder")
-    with tempfile.TemporaryDirectory(prefix=".nbmilter-", dir=parent) as folder:
+    state.sweep(parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=state.SCRATCH, dir=parent) as folder,
+        state.holding(Path(folder, "lock")),
+    ):
         yield Settings(state=Path(folder))
+
+
+def _require_whole(ledger: Ledger) -> None:
+    ledger.checked_votes()
+    if ledger.damaged_features():
+        raise DamagedLedgerError
 
 
 def _copy(source: sa.Connection, target: sa.Connection) -> None:

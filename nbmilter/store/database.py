@@ -6,6 +6,7 @@ Any failure of the database leaves as an Error that shows no password and no que
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ from nbmilter.store import schema, state
 
 _WRITER_LOCK = int.from_bytes(b"nbmilter")
 _SQLITE_WAIT_SECONDS = 600
+_SPARSE = 0.25  # the share of free pages at which the file is worth shrinking
 # libpq would otherwise wait for minutes or hours on a server that has gone silent.
 _LIBPQ_DEFAULTS = {
     "connect_timeout": "5",
@@ -25,6 +27,7 @@ _LIBPQ_DEFAULTS = {
     "keepalives_interval": "5",
     "tcp_user_timeout": "30000",
     "application_name": "nbmilter",
+    "client_encoding": "utf8",  # or a database in SQL_ASCII would give bytes for text
 }
 
 
@@ -35,8 +38,11 @@ def sqlite_path(settings: Settings) -> Path:
 def describe(settings: Settings) -> str:
     if not settings.database:
         return str(sqlite_path(settings))
-    url = _url(settings)
-    return str(sa.URL.create("postgresql", url.username, None, url.host, url.port, url.database))
+    found = _parameters(settings)
+    hosts = zip_longest(found.get("host", "").split(","), found.get("port", "").split(","))
+    places = ",".join(f"{host or ''}:{port}" if port else host for host, port in hosts)
+    user = f"{found['user']}@" if "user" in found else ""
+    return f"postgresql://{user}{places}/{found.get('dbname', '')}"
 
 
 @contextmanager
@@ -84,10 +90,16 @@ def writing(settings: Settings, *, migrate: bool = False) -> Iterator[sa.Connect
         yield connection
 
 
-def compact(settings: Settings) -> None:
+def compact(settings: Settings, *, if_sparse: bool = False) -> None:
     """Write a SQLite ledger afresh, without what was deleted. The caller holds `state.locked`."""
-    if not settings.database:
-        with _connection(settings, "AUTOCOMMIT") as connection:
+    if settings.database:
+        return
+    with _connection(settings, "AUTOCOMMIT") as connection:
+        free, pages = (
+            connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
+            for name in ("freelist_count", "page_count")
+        )
+        if not if_sparse or free > pages * _SPARSE:
             connection.exec_driver_sql("VACUUM")
 
 
@@ -149,15 +161,30 @@ def _engine(settings: Settings, isolation: str) -> sa.Engine:
         url = sa.URL.create("sqlite", database=str(sqlite_path(settings)))
         options = {"timeout": _SQLITE_WAIT_SECONDS}
         return sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)
+    # PgBouncer gives each transaction another connection, which has prepared nothing.
+    arguments = {**_parameters(settings), "prepare_threshold": None}
+    return sa.create_engine(
+        "postgresql+psycopg://",
+        poolclass=sa.NullPool,
+        isolation_level=isolation,
+        connect_args=arguments,
+    )
+
+
+def _parameters(settings: Settings) -> dict[str, str]:
+    """As libpq reads the URL."""
     try:
-        return sa.create_engine(_url(settings), poolclass=sa.NullPool, isolation_level=isolation)
+        from psycopg import ProgrammingError
+        from psycopg.conninfo import conninfo_to_dict
     except ImportError:
         raise Error("`database` needs the postgresql extra: pip install '.[postgresql]'") from None
-
-
-def _url(settings: Settings) -> sa.URL:
     try:
-        url = sa.make_url(str(settings.database))
-    except ValueError:
-        raise Error("database: the port is not a number") from None
-    return url.set(drivername="postgresql+psycopg", query={**_LIBPQ_DEFAULTS, **url.query})
+        given = {
+            name: str(value) for name, value in conninfo_to_dict(str(settings.database)).items()
+        }
+    except ProgrammingError:  # its text would quote the password
+        raise Error("database: libpq cannot read this URL; check what follows the ?") from None
+    if not given.get("port", "").replace(",", "0").isdigit() and given.get("port"):
+        raise Error("database: the port is not a number")
+    several = {"target_session_attrs": "primary"} if "," in given.get("host", "") else {}
+    return _LIBPQ_DEFAULTS | several | given

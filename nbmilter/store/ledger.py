@@ -2,22 +2,31 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import sqlalchemy as sa
 from msgspec.structs import asdict
 
-from nbmilter.classifier.example import Copy, unpacked
+from nbmilter.classifier.example import Copy, key_of, unpacked
 from nbmilter.classifier.features import Features
+from nbmilter.errors import Error
 from nbmilter.labels import Label
 from nbmilter.mailboxes.chunking import batched
 from nbmilter.store.schema import acts, features, mailboxes, overlooked, runs, votes
-from nbmilter.store.votes import Act, Reason, Run, Vote
+from nbmilter.store.votes import Act, Reason, Run, Vote, checksum
 
 BATCH = 500
 
 _LABELS = {label.value: label for label in Label}
 _REASONS = {reason.value: reason for reason in Reason}
+
+
+class DamagedLedgerError(Error):
+    def __init__(self) -> None:
+        super().__init__(
+            "the ledger is damaged; `nbmilter restore --replace` a backup, "
+            "or keep what is still whole with `nbmilter rebuild --repair`"
+        )
 
 
 class Ledger:
@@ -50,6 +59,12 @@ class Ledger:
 
     def votes(self, reasons: Collection[Reason] = ()) -> list[Vote]:
         """From the first to the last. All of them, unless `reasons` are given."""
+        try:
+            return self._votes(reasons)
+        except KeyError:
+            raise DamagedLedgerError from None
+
+    def _votes(self, reasons: Collection[Reason]) -> list[Vote]:
         undone = self.undone_runs()
         acted: dict[str, set[tuple[bytes, str, int]]] = {act: set() for act in Act}
         for digest, voter, cast_in, run, act in self.connection.execute(sa.select(acts)):
@@ -74,6 +89,33 @@ class Ledger:
             )
             for digest, *copy, voter, run, label, reason, score, at in rows
         ]
+
+    def checked_votes(self) -> list[Vote]:
+        """All of them, which must be as the last run left them."""
+        found = self.votes()
+        if self.last_run().checksum not in (0, checksum(found)):
+            raise DamagedLedgerError
+        return found
+
+    def damaged_features(self) -> set[bytes]:
+        """The keys of those that a vote names, and that are missing or not as they were written."""
+        damaged = set(self.connection.scalars(sa.select(votes.c.key)))
+        for key, packed in self.connection.execute(
+            sa.select(features).execution_options(yield_per=BATCH)
+        ):
+            if _is_whole(key, packed):
+                damaged.discard(key)
+        return damaged
+
+    def repair(self) -> int:
+        """Delete the votes that can be seen to be damaged, and return how many they were."""
+        is_garbled = votes.c.label.not_in(_LABELS) | votes.c.reason.not_in(_REASONS)
+        lost = self.connection.execute(votes.delete().where(is_garbled)).rowcount
+        for batch in batched(self.damaged_features(), BATCH):
+            lost += self.connection.execute(votes.delete().where(votes.c.key.in_(batch))).rowcount
+        self.connection.execute(acts.delete().where(acts.c.act.not_in(list(Act))))
+        self.connection.execute(runs.update().values(checksum=0))
+        return lost
 
     def add_votes(self, cast: Iterable[Vote]) -> None:
         names = ("voter", "run", "label", "reason", "score", "at")
@@ -114,7 +156,11 @@ class Ledger:
         query = sa.select(features).where(features.c.key.in_(sa.bindparam("keys", expanding=True)))
         for batch in batched(keys, BATCH):
             found: dict[bytes, bytes] = dict(self.connection.execute(query, {"keys": batch}).all())
-            yield from (unpacked(found[key]) for key in batch)
+            for key in batch:
+                packed = found.get(key)
+                if not _is_whole(key, packed):
+                    raise DamagedLedgerError
+                yield unpacked(packed)
 
     def add_features(self, packed: Iterable[tuple[bytes, bytes]]) -> None:
         """Each with its key. Those that are there already are left alone."""
@@ -179,3 +225,7 @@ class Ledger:
     def _insert(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
         for batch in batched(rows, BATCH):
             self.connection.execute(table.insert(), batch)
+
+
+def _is_whole(key: bytes, packed: object) -> TypeGuard[bytes]:
+    return isinstance(packed, bytes) and key_of(packed) == key

@@ -36,6 +36,7 @@ runs = Table(
         Column(name, Integer, nullable=False, server_default="0")
         for name in ("ham", "spam", "held", "at_most", "undoes_from", "undoes_to")
     ),
+    Column("checksum", BigInteger, nullable=False, server_default="0"),
 )
 
 # Votes are appended. Only the columns of the Copy ever change, when a better copy turns up.
@@ -68,7 +69,7 @@ acts = Table(
     Column("act", Text, primary_key=True),
 )
 
-# Kept while a vote names them, so a lesson outlives its mail.
+# Kept while a vote names them, so a lesson outlives its mail. The key is their checksum.
 features = Table(
     "features",
     metadata,

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +11,7 @@ from typing import BinaryIO
 
 from nbmilter.errors import Error
 
+SCRATCH = ".nbmilter-"  # starts the name of a folder that lasts while its `lock` is held
 _UNFINISHED = ".unfinished-"
 
 
@@ -58,7 +60,19 @@ def locked(state: Path) -> Iterator[None]:
     with holding(state / "lock"):
         for leftover in state.glob(f"{_UNFINISHED}*"):
             leftover.unlink(missing_ok=True)
+        sweep(state)
         yield
+
+
+def sweep(parent: Path) -> None:
+    """Remove the scratch folders of commands that were killed."""
+    for folder in parent.glob(f"{SCRATCH}*"):
+        with (
+            suppress(OSError),
+            open(os.open(folder / "lock", os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as lock,
+        ):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(folder)
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """The facts that the ledger holds. learning/policy.py says what follows from them."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import astuple
+from xxhash import xxh3_64_intdigest
 
 from nbmilter.classifier.example import Copy
 from nbmilter.labels import Label
@@ -55,6 +58,24 @@ class Vote(msgspec.Struct, frozen=True, eq=False, gc=False):
         return self.label is other.label and self.copy.rank < other.copy.rank
 
 
+def checksum(votes: Iterable[Vote]) -> int:
+    """Of all that the model depends on, in any order."""
+    facts = (
+        (
+            v.voter,
+            v.label,
+            v.reason,
+            astuple(v.copy)[:-1],
+            v.score,
+            v.run,
+            v.is_withdrawn,
+            v.is_released,
+        )
+        for v in votes
+    )
+    return sum(map(xxh3_64_intdigest, map(msgspec.msgpack.encode, facts))) % (1 << 62) + 1
+
+
 class Run(NamedTuple):
     """One command that changed the ledger, and the model that it left."""
 
@@ -69,6 +90,7 @@ class Run(NamedTuple):
     # The runs from the one to the other no longer count, for as long as this one does.
     undoes_from: int = 0
     undoes_to: int = 0
+    checksum: int = 0  # of the votes as it left them, or 0 if that is not known
 
     @property
     def lessons(self) -> dict[Label, int]:

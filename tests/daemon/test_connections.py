@@ -1,9 +1,12 @@
 """Clients that misbehave, and many at once. Only the connection at fault is closed."""
 
+import os
 import resource
 import signal
+import time
 from contextlib import ExitStack
 
+import psutil
 import pytest
 
 from nbmilter.config.values import Address
@@ -12,6 +15,7 @@ from nbmilter.milter.client import connect
 from nbmilter.milter.wire import packet
 from tests import samples
 from tests.daemon.load import mail_load
+from tests.hostile import parts
 from tests.milter.packets import OFFER, STEPS
 from tests.servers.base import free_port, wait_until
 from tests.servers.daemon import ENGINES, Daemon
@@ -19,6 +23,14 @@ from tests.servers.postfix import Postfix
 
 [SPAM] = samples.spam(1)
 BAD = [b"\x7f\xff\xff\xffB", OFFER + packet(b"?"), OFFER + packet(b"L", b"x")]
+FAST_CLOCK = "import time\ntime.monotonic = lambda real=time.monotonic: real() * 30\n"
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def dial(daemon):
@@ -81,17 +93,56 @@ def test_two_thousand_connections_and_then_the_limit(trained_site):
         assert daemon.stamp(SPAM).verdict == "spam"
 
 
-def test_sigterm_lets_a_message_in_postfix_finish(trained_site):
-    with Daemon(trained_site) as daemon, Postfix(daemon.listen) as postfix, daemon.client():
-        with postfix.connect() as smtp:
-            smtp.mail("a@example.net")
-            smtp.rcpt("alice@example.org")
-            assert smtp.docmd("DATA")[0] == 354
-            daemon.child.process.send_signal(signal.SIGTERM)
-            wait_until(lambda: len(daemon.workers()) == 1)  # past the wait for idle connections
-            smtp.send(SPAM.replace(b"\n", b"\r\n") + b".\r\n")
-            assert smtp.getreply()[0] == 250
-        assert daemon.child.process.wait(10) == 0
+def test_two_thousand_large_messages_at_once(trained_site):
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    large = parts(b"\nhello", b"Content-Type: application/pdf\n\n" + (b"A" * 76 + b"\n") * 4500)
+    with Daemon(trained_site, workers=1) as daemon, ExitStack() as stack:
+        clients = [stack.enter_context(daemon.client()) for _ in range(2000)]
+        for client in clients:
+            client.begin(large)
+        assert daemon.workers()[0].memory_info().rss < 250e6
+        assert all(client.finish().added for client in clients)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_open_smtp_sessions_keep_their_filter_through_a_restart(trained_site, engine):
+    old, new = (Daemon(trained_site, engine=engine) for _ in range(2))
+    with old, Postfix(old.listen) as postfix, postfix.connect() as idle, postfix.connect() as busy:
+        workers = old.workers()
+        busy.mail("a@example.net")
+        busy.rcpt("alice@example.org")
+        old.child.process.send_signal(signal.SIGTERM)
+        assert old.child.process.wait(10) == 0
+        with new:
+            assert (
+                postfix.send(SPAM).code
+                == idle.submit(SPAM).code
+                == busy.data(SPAM.decode())[0]
+                == 250
+            )
+            assert [b"X-Spam-Flag: YES" in path.read_bytes() for path in postfix.delivered(3)] == [
+                True
+            ] * 3
+            idle.quit()
+            busy.quit()
+            wait_until(lambda: not any(map(is_alive, workers)), "the old workers to end")
+
+
+def test_a_long_pause_before_data_costs_no_filter(trained_site):
+    """Postfix has by then sent half of a packet."""
+    (trained_site.folder / "sitecustomize.py").write_text(FAST_CLOCK)
+    hurried = {"env": os.environ | {"PYTHONPATH": str(trained_site.folder)}}
+    with (
+        Daemon(trained_site, hurried) as daemon,
+        Postfix(daemon.listen) as postfix,
+        postfix.connect() as smtp,
+    ):
+        smtp.mail("a@example.net")
+        for number in range(300):
+            smtp.rcpt(f"somebody-with-a-long-name-{number}@example.org")
+        time.sleep(2)
+        assert smtp.data(SPAM.decode())[0] == 250
         assert b"X-Spam-Flag: YES" in postfix.delivered()[0].read_bytes()
 
 

@@ -4,15 +4,19 @@ import os
 import resource
 import shutil
 import signal
+import sys
 import time
 from functools import partial
 
 import pytest
 
+from nbmilter.config.values import Address
+from nbmilter.daemon.worker import engine_named
+from nbmilter.errors import Error
 from nbmilter.store import model_file
 from tests import samples
 from tests.daemon.load import mail_load
-from tests.servers.base import Child, wait_until
+from tests.servers.base import Child, is_listening, wait_until
 from tests.servers.daemon import ENGINES, Daemon
 from tests.servers.postfix import Postfix
 
@@ -109,7 +113,7 @@ def test_starting_on_a_damaged_model_marks_mail_until_it_is_rebuilt(trained_site
 
 
 def test_a_state_folder_that_cannot_be_written(trained_site):
-    """The daemon writes nothing there, and a trainer that runs out of room changes nothing."""
+    """The daemon needs to write nothing there, and a trainer that runs out of room changes nothing."""
 
     def files():
         return {path: path.stat().st_mtime_ns for path in trained_site.state.iterdir()}
@@ -117,7 +121,7 @@ def test_a_state_folder_that_cannot_be_written(trained_site):
     full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (20 << 20, 20 << 20))
     before, status = files(), trained_site.json("status")
     with (
-        Daemon(trained_site) as daemon,
+        Daemon(trained_site, history={"enabled": False}) as daemon,
         Postfix(daemon.listen) as postfix,
         mail_load(postfix) as verdicts,
     ):
@@ -140,7 +144,7 @@ def test_a_lost_metrics_folder_and_a_stalled_log_stop_no_mail(trained_site):
         open(os.open(log, os.O_RDWR)),
         Child(trained_site.command("serve"), log, env={"TMPDIR": str(scratch)}) as daemon.child,
     ):
-        wait_until(daemon.workers)
+        wait_until(lambda: is_listening(Address(daemon.metrics_listen).port))
         shutil.rmtree(scratch)
         daemon.workers()[0].kill()
         wait_until(scratch.exists)
@@ -154,3 +158,18 @@ def test_workers_end_when_the_supervisor_is_killed(site):
         wait_until(lambda: not any(w.is_running() and w.status() != "zombie" for w in workers))
         daemon.start()
         assert daemon.stamp(SPAM).verdict == "untrained"
+
+
+def test_a_python_without_memfd_create(trained_site):
+    (trained_site.folder / "sitecustomize.py").write_text(
+        "import os\nvars(os).pop('memfd_create', 0)"
+    )
+    environment = os.environ | {"PYTHONPATH": str(trained_site.folder)}
+    with Daemon(trained_site, {"env": environment}) as daemon:
+        assert daemon.stamp(samples.spam(1)[0]).verdict == "spam"
+
+
+def test_libmilter_is_refused_where_pymilter_is_unsound(monkeypatch):
+    monkeypatch.setattr(sys, "version_info", (3, 12, 0))
+    with pytest.raises(Error, match="freed memory"):
+        engine_named("libmilter")

@@ -25,6 +25,7 @@ from tests.servers.base import (
     scratch_folder,
 )
 from tests.servers.daemon import ENGINES, Daemon
+from tests.servers.postfix import Postfix
 
 UNITS = REPOSITORY / "systemd"
 
@@ -71,14 +72,21 @@ def test_it_reports_ready_alive_and_stopping(site, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_systemd_starts_it_on_the_first_connection(trained_site, engine):
+def test_systemd_starts_it_on_the_first_connection_and_every_socket_is_served(trained_site, engine):
     activate = require("systemd-socket-activate", "systemd")
-    unused, address = Daemon(trained_site, engine=engine).listen, f"127.0.0.1:{free_port()}"
-    command = [activate, "--listen", address, *trained_site.command("serve")]
+    unused, address = (
+        Daemon(trained_site, engine=engine, workers=1).listen,
+        f"127.0.0.1:{free_port()}",
+    )
+    path = str(trained_site.folder / "s")
+    command = [activate, "--listen", address, "--listen", path, *trained_site.command("serve")]
     with Child(command, trained_site.folder / "log") as child:
         child.wait_until(lambda: "Listening" in child.output())
-        with Client(Address(address)) as client:
-            assert client.ask(samples.spam(1, first=900)[0]).header("X-Spam-Flag") == "YES"
+        for each in (address, path):
+            with Client(Address(each)) as client:
+                assert client.ask(samples.spam(1, first=900)[0]).header("X-Spam-Flag") == "YES"
+        with Postfix(f"inet:{address}") as postfix:
+            assert b"X-Spam-Flag: YES" in postfix.deliver(samples.spam(1, first=900)[0])
         assert not is_listening(Address(unused).port)
 
 

@@ -11,6 +11,7 @@ import pytest
 from nbmilter.doctor import daemon as daemon_checks
 from nbmilter.doctor import mailboxes, state
 from nbmilter.doctor import postfix as postfix_checks
+from nbmilter.milter.wire import PROBE
 from nbmilter.store import last_run, model_file
 from tests import samples
 from tests.servers.base import free_port, require_root, scratch_folder, wait_until
@@ -47,7 +48,7 @@ def test_a_sound_chain_passes_every_check_and_is_left_as_it_was(trained_site):
         wait_until(lambda: postfix.log().count("status=sent") == 2)
         site.run("retrain")
         model = site.json("status")["model"]
-        wait_until(lambda: daemon.stamp(HAM).model == model)
+        wait_until(lambda: daemon.stamp(HAM, sender=PROBE).model == model)
         watched = (site.state, dovecot.maildir(ALICE) / ".Junk/cur", postfix.config)
         before = snapshot(*watched)
         done = site.run("doctor", "--json", "--postfix-config", postfix.config)
@@ -232,3 +233,29 @@ def test_filing_seen_over_imap(site, filing, expected):
         dovecot.deliver(ALICE, FLAGGED)
         site.configure(retrain={"imap": [dovecot.imap_source(ALICE)]})
         assert troubles(mailboxes.examine(site.settings)) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("receive_override_options = no_address_mappings, no_milters", "failed"),
+        ("smtpd_milter_maps = static:DISABLE", "failed"),
+        ("smtpd_milter_maps = inline:{ {203.0.113.25 = DISABLE} }", "warning"),
+    ],
+)
+def test_settings_that_keep_mail_from_the_milter(trained_site, line, status):
+    with Daemon(trained_site) as daemon, Postfix(daemon.listen, line) as postfix:
+        assert b"X-NBMilter" not in postfix.deliver(SPAM)
+        assert troubles(postfix_checks.examine(trained_site.settings, postfix.config)) == {
+            "postfix": status
+        }
+
+
+def test_a_proxy_filter_keeps_mail_from_the_milter(trained_site):
+    with Daemon(trained_site) as daemon, Postfix(daemon.listen, "smtpd_milters =") as behind:
+        proxy = f"smtpd_proxy_filter = 127.0.0.1:{behind.port}\nmyhostname = front.example.org"
+        with Postfix(daemon.listen, proxy) as postfix:
+            assert postfix.send(SPAM).code == 250
+            assert b"X-NBMilter" not in behind.delivered()[0].read_bytes()
+            found = troubles(postfix_checks.examine(trained_site.settings, postfix.config))
+    assert found["postfix"] == "failed"

@@ -129,3 +129,41 @@ def test_a_folder_that_cannot_be_selected_loses_nothing_else(office):
         closed.chmod(0o700)
         office.retrain()
         assert office.label(MAIL[0]) == "ham"
+
+
+def test_a_folder_is_searched_a_range_at_a_time(dovecot, office, user, monkeypatch):
+    monkeypatch.setattr(imap, "UIDS_PER_SEARCH", 5)
+    with dovecot.imap(user) as client:
+        client.multiappend(JUNK, MAIL)
+    office.retrain()
+    assert office.labels(MAIL) == ["spam"] * len(MAIL)
+
+
+def test_oauth_2(new_office):
+    with Dovecot(extra="auth_mechanisms = plain xoauth2") as server:
+        with server.imap("zoe@example.org") as client:
+            client.append("Junk", MAIL[0])
+        (server.folder / "users").write_text("anyone:{PLAIN}token.zoe@example.org\n")
+        server.doveadm("reload")
+        source = server.imap_source("zoe@example.org") | {"master": None, "password_file": None}
+        for command, problem in [
+            ("echo wrong", "refused"),
+            ("false", "token_command failed"),
+            ("echo token.%u", ""),
+        ]:
+            new_office.configure(maildirs=[], imap=[source | {"token_command": command}])
+            problems = "".join(new_office.retrain().problems)
+            assert (problem in problems, bool(problems)) == (True, bool(problem))
+    assert new_office.label(MAIL[0]) == "spam"
+
+
+@pytest.mark.parametrize("layout", ["", ":LAYOUT=fs"])
+def test_keywords_that_dovecot_keeps_outside_the_maildir(new_office, layout):
+    with Dovecot(location=f"maildir:~/Maildir:CONTROL=~/control/%n{layout}") as server:
+        server.deliver("zoe@example.org", stamped(MAIL[0], "spam"))
+        move_all(server, "zoe@example.org", "Junk", "INBOX")
+        new_office.configure(maildirs=[server.maildirs])
+        assert "CONTROL=" in new_office.site.run("doctor", exits=[2]).stdout
+        new_office.configure(maildirs=[f"{server.maildirs}:CONTROL=~/control/%n"])
+        new_office.retrain()
+    assert [vote.reason for vote in new_office.votes()] == ["rescued"]

@@ -163,6 +163,7 @@ def test_mail_that_the_first_release_learned_is_not_learned_again(site, saved):
     with database.writing(site.settings) as connection:
         ledger = Ledger(connection)
         [vote] = ledger.votes()
+        ledger.save_run(ledger.last_run()._replace(checksum=0))
         ledger.delete_votes([vote])
         ledger.add_votes([replace(vote, copy=replace(vote.copy, digest=former, fields=7))])
     assert site.learn(spam=[saved])["already_known"] == 1

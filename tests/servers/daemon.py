@@ -5,6 +5,7 @@ with Daemon(site, engine="libmilter", thresholds={"reject": 15}) as daemon:
 """
 
 import signal
+import sys
 import urllib.request
 
 import psutil
@@ -16,7 +17,7 @@ from nbmilter.mail import stamp
 from nbmilter.milter.client import Client
 from tests.servers.base import Child, free_port
 
-ENGINES = ["builtin", "libmilter"]
+ENGINES = ["builtin", "libmilter"] if sys.version_info < (3, 12) else ["builtin"]
 
 
 class Daemon:

@@ -12,7 +12,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from tests.servers.base import Child, free_port, require, scratch_folder
+from tests.servers.base import Child, free_port, is_listening, require, scratch_folder
 
 
 def _programs():
@@ -53,11 +53,26 @@ class PostgreSQL:
         """An immediate stop is a crash: the next start has to recover."""
         self.child.stop(signal.SIGQUIT if immediate else signal.SIGINT)
 
-    def new_database(self):
+    def new_database(self, *options):
         """Create an empty database and return its URL."""
         name = f"test{next(self._numbers)}"
-        self._run("createdb", name).check_returncode()
+        self._run("createdb", *options, name).check_returncode()
         return f"postgresql://nbmilter@127.0.0.1:{self.port}/{name}"
+
+    @contextlib.contextmanager
+    def pooled(self, url):
+        """The URL of a PgBouncer in transaction mode, in front of that database."""
+        port, config = free_port(), self.folder / "pgbouncer.ini"
+        config.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=nbmilter\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        with Child(
+            [require("pgbouncer", "pgbouncer"), config], self.folder / "pool.log", **self._user
+        ) as child:
+            child.wait_until(lambda: is_listening(port))
+            yield url.replace(str(self.port), str(port))
 
     def _run(self, program, *arguments):
         return subprocess.run(

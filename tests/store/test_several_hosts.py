@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import psycopg
 import pytest
@@ -13,7 +13,7 @@ from tests.command import Site
 from tests.daemon.load import mail_load
 from tests.filter.deciding import mail_from
 from tests.learning.office import Office
-from tests.servers.base import REPOSITORY, wait_until
+from tests.servers.base import REPOSITORY, free_port, wait_until
 from tests.servers.daemon import Daemon
 from tests.servers.postfix import Postfix
 from tests.servers.postgresql import PostgreSQL
@@ -126,3 +126,20 @@ def test_the_database_stops_in_the_middle_of_a_retrain_under_load(host):
         model = offices[0].site.json("status")["model"]
         wait_until(lambda: {daemon.stamp(SPAM).model for daemon in daemons} == {model})
         assert "model loaded id=" + model in daemons[0].log()
+
+
+@pytest.mark.parametrize("kind", ["SQL_ASCII", "PgBouncer", "several hosts"])
+def test_databases_as_sites_have_them(postgresql, host, kind):
+    url = postgresql.new_database(
+        *(["-E", "SQL_ASCII", "-T", "template0"] if kind == "SQL_ASCII" else [])
+    )
+    with postgresql.pooled(url) if kind == "PgBouncer" else nullcontext(url) as url:
+        if kind == "several hosts":
+            url = url.replace("@", f"@127.0.0.1:{free_port()},")
+        trainer = host(url)
+        with Daemon(host(url), workers=1) as daemon:
+            trainer.learn(ham=samples.ham(3000))
+            trainer.learn(spam=[b"From: zo\xc3\xab@example.net\n\nBuy", *samples.spam(100)])
+            wait_until(lambda: daemon.stamp(SPAM).verdict == "spam")
+        assert trainer.json("status")["ledger"] == url
+        assert "zoë@example.net" in trainer.run("lessons", "--each", "--label", "spam").stdout

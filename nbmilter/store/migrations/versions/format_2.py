@@ -5,11 +5,13 @@ A vote that format 1 had withdrawn or vouched for gets the act that says so.
 
 import sqlalchemy as sa
 from alembic import op
+from xxhash import xxh3_128_digest
 
 revision = "2"
 down_revision = "1"
 
 _FIELDS = 7  # in format 1's features
+_BATCH = 500
 
 
 def upgrade() -> None:
@@ -22,16 +24,11 @@ def upgrade() -> None:
         sa.Column("key", sa.LargeBinary, primary_key=True),
         sa.Column("at", sa.BigInteger, nullable=False),
     )
-    with op.batch_alter_table("messages") as messages:
-        messages.drop_column("arrived")
-        messages.drop_column("origin")
-        messages.alter_column("digest", new_column_name="key")
-        messages.alter_column("features", new_column_name="packed")
-    op.rename_table("messages", "features")
+    _remake_features()
     with op.batch_alter_table("mailboxes") as mailboxes:
         mailboxes.drop_column("at")
         mailboxes.alter_column("memory", new_column_name="state")
-    for table in ("lessons", "former_lessons", "horizons"):
+    for table in ("lessons", "former_lessons", "horizons", "messages"):
         op.drop_table(table)
 
 
@@ -69,7 +66,7 @@ def _make_senders() -> None:
 
 
 def _remake_votes() -> None:
-    """The sender was not stored, and features were named by the message's digest."""
+    """The sender was not stored."""
     op.create_table(
         "new_votes",
         sa.Column("digest", sa.LargeBinary, primary_key=True),
@@ -99,7 +96,31 @@ def _remake_votes() -> None:
     op.rename_table("new_votes", "votes")
 
 
+def _remake_features() -> None:
+    """They were named by their message's digest, and are now named by their own checksum."""
+    features = op.create_table(
+        "features",
+        sa.Column("key", sa.LargeBinary, primary_key=True),
+        sa.Column("packed", sa.LargeBinary, nullable=False),
+    )
+    connection, written = op.get_bind(), set[bytes]()
+    digests = connection.scalars(sa.text("SELECT digest FROM messages")).all()
+    reading = sa.text("SELECT digest, features FROM messages WHERE digest IN :batch")
+    reading = reading.bindparams(sa.bindparam("batch", expanding=True))
+    for start in range(0, len(digests), _BATCH):
+        rows = connection.execute(reading, {"batch": digests[start : start + _BATCH]})
+        read = [
+            {"digest": digest, "key": xxh3_128_digest(packed), "packed": packed}
+            for digest, packed in rows
+        ]
+        connection.execute(sa.text("UPDATE votes SET key = :key WHERE digest = :digest"), read)
+        if new := {row["key"]: row["packed"] for row in read if row["key"] not in written}:
+            connection.execute(features.insert(), [{"key": key, "packed": new[key]} for key in new])
+            written.update(new)
+
+
 def _remake_runs() -> None:
+    op.add_column("runs", sa.Column("checksum", sa.BigInteger, nullable=False, server_default="0"))
     for name in ("ham", "spam", "held", "at_most", "undoes_from", "undoes_to"):
         op.add_column("runs", sa.Column(name, sa.Integer, nullable=False, server_default="0"))
     op.execute(
