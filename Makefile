@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint deb test-deb
 
 demo: .venv/has-nbmilter
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh demo/run
@@ -16,6 +16,13 @@ lint: .venv/has-test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+deb:
+	debian/build
+
+# As root. It needs mmdebstrap and systemd-container, and boots clean Debian 12 and 13 systems.
+test-deb: deb .venv/has-test
+	$(BIN)/pytest tests/deployment/clean_systems.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

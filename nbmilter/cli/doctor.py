@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -6,6 +7,9 @@ from nbmilter.cli import FAILED
 from nbmilter.cli._options import config_option, examples, json_option
 from nbmilter.cli._terminal import print_json
 from nbmilter.mail.printable import plain
+
+if TYPE_CHECKING:
+    from nbmilter.doctor.finding import Finding
 
 
 @examples("nbmilter doctor", "nbmilter doctor --json --postfix-config /etc/postfix-in")
@@ -29,9 +33,13 @@ def command(config: Path | None, postfix_config: Path | None, as_json: bool) -> 
         has_failed |= finding.status is Status.FAILED
         if as_json:
             print_json(finding._asdict())
-            continue
-        status = "FAILED" if finding.status is Status.FAILED else finding.status
-        print(f"{status:8} {finding.check}: {plain(finding.text)}")
-        if finding.fix:
-            print(f"{'':8} Fix: {plain(finding.fix)}")
+        else:
+            print_finding(finding)
     raise SystemExit(FAILED if has_failed else 0)
+
+
+def print_finding(finding: "Finding") -> None:
+    status = "FAILED" if finding.status == "failed" else finding.status
+    print(f"{status:8} {finding.check}: {plain(finding.text)}")
+    if finding.fix:
+        print(f"{'':8} Fix: {plain(finding.fix)}")

@@ -12,7 +12,7 @@ from nbmilter.mail.message import Message
 OTHER_FILTER = Check("other filter")
 
 # By name, or by the usual ports of Rspamd and Amavis.
-_IN_POSTFIX = re.compile(r"spam|amavis|bogo|mimedefang|:11332\b|:10024\b", re.IGNORECASE)
+NAMES = re.compile(r"spam|amavis|bogo|mimedefang|:11332\b|:10024\b", re.IGNORECASE)
 _OWN_HEADERS = ("x-spam-checker-version", "x-spamd-result", "x-rspamd-server", "x-rspamd-queue-id")
 _FIX = (
     "Remove the other filter, or set `mode: observe` while you compare them, or turn off under "
@@ -21,7 +21,7 @@ _FIX = (
 
 
 def in_postfix(filters: Sequence[str], settings: Settings) -> Findings:
-    if _writes_headers(settings) and (found := list(filter(_IN_POSTFIX.search, filters))):
+    if _writes_headers(settings) and (found := list(filter(NAMES.search, filters))):
         text = f"Postfix also uses {', '.join(found)}, and one verdict may overwrite the other"
         yield OTHER_FILTER.warning(text, _FIX)
 

@@ -55,8 +55,8 @@ def _bypasses(smtpd: Smtpd, for_outsiders: str, listen: Address) -> Findings:
         )
     if tables := parameters["smtpd_milter_maps"]:
         instead = smtpd._replace(parameters=parameters | {"smtpd_milters": for_outsiders})
-        fix = f"Have {tables} name {_spelling(listen, smtpd)} for every client that is not yours."
-        if for_outsiders and not any(_names(milter, listen, smtpd) for milter in instead.milters):
+        fix = f"Have {tables} name {spelling(listen, smtpd)} for every client that is not yours."
+        if for_outsiders and not any(names_us(milter, listen, smtpd) for milter in instead.milters):
             yield POSTFIX.failed(f"smtpd_milter_maps gives outside clients {for_outsiders}", fix)
         else:
             yield POSTFIX.warning("the clients in smtpd_milter_maps may go unfiltered", fix)
@@ -64,12 +64,12 @@ def _bypasses(smtpd: Smtpd, for_outsiders: str, listen: Address) -> Findings:
 
 def _examine_service(smtpd: Smtpd, settings: Settings) -> Findings:
     listen, milters = settings.listen, smtpd.milters
-    ours = next((milter for milter in milters if _names(milter, listen, smtpd)), None)
+    ours = next((milter for milter in milters if names_us(milter, listen, smtpd)), None)
     if not ours:
         listed = smtpd.parameters["smtpd_milters"] or "empty"
         yield POSTFIX.failed(
             f"smtpd_milters of {smtpd.name} is {listed}, without {listen}",
-            f"Add {_spelling(listen, smtpd)} to it in main.cf, and in master.cf if that overrides "
+            f"Add {spelling(listen, smtpd)} to it in main.cf, and in master.cf if that overrides "
             "it. Then `postfix reload`.",
         )
         return
@@ -94,7 +94,7 @@ def _examine_service(smtpd: Smtpd, settings: Settings) -> Findings:
     yield from other_filters.in_postfix(others, settings)
 
 
-def _names(milter: Milter, listen: Address, smtpd: Smtpd) -> bool:
+def names_us(milter: Milter, listen: Address, smtpd: Smtpd) -> bool:
     """Whether this entry is meant for us, even if the chroot is in its way."""
     if listen.path:
         return milter.address == str(listen) or _is_same(_opened(milter, smtpd), listen)
@@ -128,7 +128,7 @@ def _is_same(path: Path, listen: Address) -> bool:
         return path == Path(listen.path).resolve()
 
 
-def _spelling(listen: Address, smtpd: Smtpd) -> str:
+def spelling(listen: Address, smtpd: Smtpd) -> str:
     if listen.host in _EVERY_INTERFACE:
         return f"inet:127.0.0.1:{listen.port}"
     if listen.path and (path := Path(listen.path).resolve()).is_relative_to(_queue(smtpd)):

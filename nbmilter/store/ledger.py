@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeGuard
+from typing import Any
 
 import sqlalchemy as sa
 from msgspec.structs import asdict
@@ -157,10 +157,9 @@ class Ledger:
         for batch in batched(keys, BATCH):
             found: dict[bytes, bytes] = dict(self.connection.execute(query, {"keys": batch}).all())
             for key in batch:
-                packed = found.get(key)
-                if not _is_whole(key, packed):
+                if not _is_whole(key, found.get(key)):
                     raise DamagedLedgerError
-                yield unpacked(packed)
+                yield unpacked(found[key])
 
     def add_features(self, packed: Iterable[tuple[bytes, bytes]]) -> None:
         """Each with its key. Those that are there already are left alone."""
@@ -227,5 +226,5 @@ class Ledger:
             self.connection.execute(table.insert(), batch)
 
 
-def _is_whole(key: bytes, packed: object) -> TypeGuard[bytes]:
+def _is_whole(key: bytes, packed: object) -> bool:
     return isinstance(packed, bytes) and key_of(packed) == key

@@ -113,7 +113,7 @@ def test_starting_on_a_damaged_model_marks_mail_until_it_is_rebuilt(trained_site
 
 
 def test_a_state_folder_that_cannot_be_written(trained_site):
-    """The daemon needs to write nothing there, and a trainer that runs out of room changes nothing."""
+    """Without a history the daemon writes nothing, and a trainer out of room changes nothing."""
 
     def files():
         return {path: path.stat().st_mtime_ns for path in trained_site.state.iterdir()}

@@ -51,6 +51,9 @@ def test_an_installed_copy_learns_serves_and_tags(package, site, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(command, "NBMILTER", [str(venv / "bin/nbmilter")])
 
+    run(*command.NBMILTER, "setup", "--root", tmp_path / "root")
+    unit = (tmp_path / "root/etc/systemd/system/nbmilter.service").read_text()
+    assert f"ExecStart={venv}/bin/nbmilter serve" in unit
     assert site.learn(ham=samples.ham(120), spam=samples.spam(120))["learned"] == 240
     with Daemon(site) as daemon:
         assert daemon.ask(samples.spam(1, first=900)[0]).header("X-Spam-Flag") == "YES"

@@ -4,7 +4,7 @@ name: mail
 
 services:
   nbmilter:
-    build: ../..
+    build: ../../../..
     environment:
       NBMILTER_THRESHOLDS__SPAM: "5.0"
     volumes:

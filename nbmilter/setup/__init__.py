@@ -1,0 +1,1 @@
+"""`nbmilter setup`: from an installed package to a running filter, and back."""

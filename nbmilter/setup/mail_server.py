@@ -1,0 +1,128 @@
+"""Tells Postfix of the daemon, beside the milters that it has. For Sendmail it only says how."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from nbmilter.config.settings import Settings
+from nbmilter.doctor import other_filters, postconf
+from nbmilter.doctor.postfix import names_us, spelling
+from nbmilter.setup.files import Files, shipped
+from nbmilter.setup.plan import Plan, run, succeeds
+
+_MILTERS, _ACTION = "smtpd_milters", "milter_default_action"
+_DELIVERY = ("mailbox_transport", "mailbox_command", "virtual_transport", "local_transport")
+_SENDMAIL_MC = "/etc/mail/sendmail.mc"
+
+
+class Postfix:
+    def __init__(self, plan: Plan, program: str) -> None:
+        self._plan, self._program = plan, program
+        self._folder = plan.path("/etc/postfix") if plan.root else None
+
+    @classmethod
+    def found(cls, plan: Plan) -> "Postfix | None":
+        program = postconf.program()
+        return (
+            cls(plan, program) if program and plan.path("/etc/postfix/main.cf").exists() else None
+        )
+
+    def setting(self, name: str) -> str:
+        return self._ask("-x", name).get(name, "")
+
+    def filters(self) -> list[str]:
+        """All that might name another spam filter."""
+        names = _MILTERS, "content_filter", "smtpd_proxy_filter", "mailbox_command"
+        options = [value for name, value in self._ask("-xP").items() if name.endswith(names)]
+        return [*self._ask("-x", *names).values(), *options]
+
+    def delivers_through_dovecot(self) -> bool:
+        return bool(re.search("lmtp|dovecot", " ".join(self._ask("-x", *_DELIVERY).values())))
+
+    def connect(self, files: Files, settings: Settings) -> None:
+        services = postconf.receiving_services(self._program, self._folder)
+        if not services or any(
+            names_us(milter, settings.listen, x) for x in services for milter in x.milters
+        ):
+            return
+        given, entry = self._ask("-n"), spelling(settings.listen, services[0])
+        if entry in (others := given.get(_MILTERS, "")):
+            return  # master.cf overrides it, as `doctor` will say
+        changes = {}
+        if self.setting(_ACTION) != "accept":
+            if others or self.setting(
+                "non_smtpd_milters"
+            ):  # what their failure does is not ours to change
+                entry = f"{{ {entry}, default_action=accept }}"
+            else:
+                changes[_ACTION] = "accept"
+        changes[_MILTERS] = f"{others}, {entry}" if others else entry
+
+        def change() -> None:
+            files.receipt.milter = entry
+            files.receipt.postfix |= {name: given.get(name) for name in changes}
+            self._set(changes)
+
+        self._plan.add(
+            f"in Postfix, set {'; '.join(f'{n} = {v}' for n, v in changes.items())}", change
+        )
+        self._reload()
+
+    def disconnect(self, files: Files, settings: Settings) -> None:
+        """Milters that were added since stay, and so does an action that they now rely on."""
+        receipt, now = files.receipt, self._ask("-n").get(_MILTERS, "")
+        ours = re.escape(str(settings.listen))
+        entry = "|".join(
+            filter(None, [re.escape(receipt.milter), rf"{{\s*{ours}\b[^}}]*}}", rf"{ours}\b"])
+        )
+        left = re.sub(rf"[\s,]*(?:{entry})", "", now).strip(" ,")
+        changes = {_MILTERS: left} if left else {_MILTERS: None} | receipt.postfix
+
+        def change() -> None:
+            if left != now:
+                self._set(changes)
+            receipt.milter, receipt.postfix = "", {}
+
+        if left != now or receipt.milter:
+            self._plan.add(f"take nbmilter out of Postfix's {_MILTERS}", change)
+            self._reload()
+
+    def _ask(self, *arguments: str) -> dict[str, str]:
+        return postconf.ask(self._program, self._folder, *arguments)
+
+    def _set(self, changes: Mapping[str, str | None]) -> None:
+        for name, value in changes.items():
+            self._ask(*(("-X", name) if value is None else ("-e", f"{name} = {value}")))
+
+    def _reload(self) -> None:
+        if not self._plan.root and succeeds("postfix", "status"):
+            self._plan.add("run postfix reload", partial(run, "postfix", "reload"))
+
+
+def other_filter(plan: Plan, postfix: Postfix | None) -> str:
+    """The setting or line that names one, if any does."""
+    lines = postfix.filters() if postfix else []
+    for name in (_SENDMAIL_MC, "/etc/procmailrc"):
+        if plan.path(name).is_file():
+            text = plan.path(name).read_text(errors="replace")
+            lines += re.findall(r"(?m)^(?:INPUT_MAIL_FILTER|\s*\|).*", text)
+    others = [line.strip() for line in lines if "nbmilter" not in line]
+    return next(filter(other_filters.NAMES.search, others), "")
+
+
+def advice(plan: Plan, settings: Settings) -> str:
+    """Where there is no Postfix."""
+    if not plan.path(_SENDMAIL_MC).exists():
+        return f"Found no Postfix or Sendmail. Point your mail server at {settings.listen}."
+    listen = settings.listen
+    place = f"local:{listen.path}" if listen.path else f"inet:{listen.port}@{listen.host}"
+    line = (
+        shipped("config/sendmail/nbmilter.mc")
+        .splitlines()[-1]
+        .replace("inet:8895@127.0.0.1", place)
+    )
+    return (
+        f"Add this to {_SENDMAIL_MC}, above the MAILER lines. "
+        f"Then run `make -C {Path(_SENDMAIL_MC).parent}`, and restart Sendmail.\n\n{line}"
+    )
