@@ -63,7 +63,8 @@ def send(host, message):
 def arrival(host, before):
     [name] = wait_until(lambda: mailbox(host).keys() - before.keys())
     path = mailbox(host)[name]
-    return path.parts[-3], path.read_text()
+    # Dovecot 2.4 gives the inbox a folder of its own.
+    return path.parts[-3].replace(".INBOX", "Maildir"), path.read_text()
 
 
 def fill_mailbox(host):
