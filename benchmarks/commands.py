@@ -20,8 +20,14 @@ def measure(corpus, state, folder):
         bogofilter.learn(label, files.iterdir())
 
     small = site.save(message for _, message in mail.stretched(corpus[mail.TAUGHT :], 30_000))
+    corpus = list(mail.with_html(corpus))
+    modern = site.save(message for _, message in mail.stretched(corpus[mail.TAUGHT :], 30_000))
     large = site.save(mail.large(corpus, 1000))
-    for name, files in (("30,000 files", small), ("1,000 large files", large)):
+    for name, files in (
+        ("30,000 small files", small),
+        ("30,000 HTML files", modern),
+        ("1,000 large files", large),
+    ):
         ours = timed(site.run, "check", "--json", files)
         both = side_by_side(ours, timed(bogofilter.score, sorted(files.iterdir())))
         yield Row(f"`check`, {name}", "s", *both, "Bogofilter", 1 / 2)
@@ -40,7 +46,7 @@ def measure(corpus, state, folder):
 
 
 def _learning(corpus, site, folder):
-    lessons = _by_label(site, mail.stretched(corpus, 10_000))
+    lessons = _by_label(site, mail.stretched(corpus, 7000))
     flags = [word for label, files in lessons.items() for word in (f"--{label}", files)]
 
     def afresh(*arguments):
@@ -53,13 +59,13 @@ def _learning(corpus, site, folder):
 
     runs = timed(afresh, "learn", *flags), timed(bogofilter), timed(afresh, "evaluate", *flags)
     learn, theirs, evaluate = side_by_side(*runs)
-    yield Row("`learn`, 10,000 messages", "s", learn, theirs, "Bogofilter", 1)
+    yield Row("`learn`, 7,000 HTML messages", "s", learn, theirs, "Bogofilter", 1)
     yield Row("`evaluate`, the same", "s", evaluate, learn, "`learn`", 2)
 
     full = Site(tempfile.mkdtemp(dir=folder))
     many = _by_label(site, mail.stretched(corpus, FULL_LEDGER))
     filling = timed(full.run, "learn", "--ham", many["ham"], "--spam", many["spam"])()
-    yield Row(f"`learn`, {FULL_LEDGER:,} messages", "s", filling, learn, "10,000", 4)
+    yield Row(f"`learn`, {FULL_LEDGER:,} messages", "s", filling, learn, "7,000", 6)
 
 
 def _by_label(site, corpus):

@@ -1,11 +1,16 @@
 """The mail that is measured on: the public corpus, and made-up mail of today's size."""
 
+import html
 import random
+import re
 from email.message import EmailMessage
 
 from tests import public_data
+from tests.mail.reading import read
 
 TAUGHT = 4000
+_STYLE = "body {margin:0;padding:0} table, td {border-collapse:collapse} img {border:0}\n" * 6
+_ENCODINGS = ("quoted-printable", "quoted-printable", "base64")
 
 
 def unpack_corpus(folder, name="spamassassin"):
@@ -33,6 +38,31 @@ def stretched(corpus, count):
         yield label, b"%s\ncopy %d\n" % (message, number)
 
 
+def with_html(corpus):
+    """The same headers and words as mail of about 8 KB. Three in four get styled HTML too."""
+    chance = random.Random(1)
+    for label, original in corpus:
+        head = original.partition(b"\n\n")[0] + b"\n"
+        head = re.sub(rb"(?im)^(content-t|mime-v).*\n([ \t].*\n)*", b"", head)
+        lines = re.findall(r".{1,160}(?: |$)", read(original).text[:6000])
+        message = EmailMessage()
+        message.set_content("\n".join(lines), cte="quoted-printable")
+        if chance.random() < 0.75:
+            page = "".join(_row(html.escape(line) + "\u2026", chance, 20) for line in lines)
+            page = f"<html><head><style>{_STYLE}</style></head><body><table>{page}</table></body>"
+            message.add_alternative(page, subtype="html", cte=chance.choice(_ENCODINGS))
+        yield label, head + bytes(message)
+
+
+def _row(line, chance, link_bytes):
+    return (
+        f'<tr><td align="left" style="font-size:0px;padding:{chance.randrange(6)}px 25px">'
+        '<div style="font-family:Helvetica,Arial,sans-serif;font-size:14px;color:#333333">'
+        f'{line}&nbsp;<a href="https://click.example.com/{chance.randbytes(link_bytes).hex()}" '
+        'style="color:#ffffff">More</a></div></td></tr>\n'
+    )
+
+
 def large(corpus, count):
     """Newsletters of about 60 KB of styled HTML. One in four has an attachment of 500 KB."""
     chance = random.Random(1)
@@ -40,13 +70,7 @@ def large(corpus, count):
     words = [word for word in words if word.isalpha()]
     for number in range(count):
         lines = [" ".join(chance.choices(words, k=20)) + "\u2026" for _ in range(110)]
-        rows = [
-            f'<tr><td align="left" style="font-size:0px;padding:{chance.randrange(6)}px 25px">'
-            '<div style="font-family:Helvetica,Arial,sans-serif;font-size:14px;color:#333333">'
-            f'{line}&nbsp;<a href="https://click.example.com/{chance.randbytes(80).hex()}" '
-            'style="color:#ffffff">More</a></div></td></tr>\n'
-            for line in lines
-        ]
+        rows = [_row(line, chance, 80) for line in lines]
         message = EmailMessage()
         message["From"], message["To"] = "news@example.com", "alice@example.org"
         message["Subject"] = lines[0][:60]

@@ -21,6 +21,7 @@ from tests.servers.postfix import Postfix
 
 def measure(corpus, state, soak):
     unseen = [message for _, message in corpus[mail.TAUGHT :]]
+    modern = [message for _, message in mail.with_html(corpus[mail.TAUGHT :])]
     large = list(mail.large(corpus, 400))
     with ExitStack() as stack:
 
@@ -42,7 +43,7 @@ def measure(corpus, state, soak):
         yield Row("memory (PSS), two workers", "MB", *held, "Rspamd with one", 1 / 2)
 
         one, libmilter, peer_two = daemon(1), daemon(2, engine="libmilter"), rspamd(2)
-        for size, messages in (("small", unseen), ("large", large)):
+        for size, messages in (("small", unseen), ("HTML", modern), ("large", large)):
             servers = one, peer_one, two, libmilter, peer_two
             used = side_by_side(*(partial(cpu, messages, each) for each in servers), rounds=5)
             yield Row(f"CPU, {size} mail, one worker each", "µs", *used[:2], "Rspamd", 1 / 10)

@@ -3,7 +3,7 @@
 Counts are sums of whole weights, so taking a lesson out again is exact.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,7 @@ Floats = NDArray[np.float32]
 _SPARE_BITS, _SLOT_MASK = np.array(6, np.uint32), np.array(SLOTS - 1, np.uint32)
 _ALPHA = np.array(ALPHA, np.float32)
 _COLUMN = {Label.HAM: 0, Label.SPAM: 1}
+_FIELDS = len(Field)
 _FIELD_STARTS = np.arange(len(Field) + 1, dtype=np.uint32) << FIELD_SHIFT
 
 
@@ -54,6 +55,7 @@ class Counts:
         self.table = np.zeros((SLOTS, 2), np.float32) if table is None else table
         self.totals = dict(totals or dict.fromkeys(Label, 0))
         self.field_weights = [*field_weights, *[0.0] * (len(Field) - len(field_weights))]
+        self.ratios: Floats | None = None  # the evidence of every slot, which makes scoring quicker
 
     def add(self, label: Label, features: Features, weight: int) -> None:
         """A negative weight takes them out again."""
@@ -64,7 +66,7 @@ class Counts:
         """`add`, with the weight for its margin towards the label, in one look at the table."""
         slots, column = _slots(features), _COLUMN[label]
         counts = self.table.take(slots, axis=0)
-        if weight := weigh(label.sign * sum(self._field_margins(features, counts))):
+        if weight := weigh(label.sign * sum(self._field_margins(features, self._evidence(counts)))):
             self.table[:, column][slots] = counts[:, column] + weight
             self.totals[label] += weight * len(features)
         return weight
@@ -78,11 +80,17 @@ class Counts:
 
     def evidence(self, features: Features) -> Floats:
         """The log-likelihood ratio of each feature. Above zero, it speaks for spam."""
-        return self._evidence(self.of(features))
+        if self.ratios is None:
+            return self._evidence(self.of(features))
+        return self.ratios.take(_slots(features))
+
+    def all_evidence(self) -> Iterator[Floats]:
+        """Of every slot, a little at a time."""
+        return map(self._evidence, np.split(self.table, 64))
 
     def field_margins(self, features: Features) -> list[float]:
         """Above zero leans to spam, and below it to ham."""
-        return self._field_margins(features, self.of(features))
+        return self._field_margins(features, self.evidence(features))
 
     def shares(self, features: Features) -> Floats:
         """What each feature adds to the margin."""
@@ -99,14 +107,13 @@ class Counts:
         ratio *= (totals[Label.HAM] + ALPHA * SLOTS) / (totals[Label.SPAM] + ALPHA * SLOTS)
         return np.log(ratio, ratio)
 
-    def _field_margins(self, features: Features, counts: Floats) -> list[float]:
+    def _field_margins(self, features: Features, evidence: Floats) -> list[float]:
         """For each field the mean of its evidence, in which strong evidence counts for more.
 
         The textbook sums all the evidence, and then the longest field decides alone.
         """
-        evidence, margins = self._evidence(counts), [0.0] * len(Field)
-        bounds = features.searchsorted(_FIELD_STARTS).tolist()
-        filled = [field for field in range(len(Field)) if bounds[field] < bounds[field + 1]]
+        bounds, margins = features.searchsorted(_FIELD_STARTS).tolist(), [0.0] * _FIELDS
+        filled = [field for field in range(_FIELDS) if bounds[field] < bounds[field + 1]]
         starts = np.array([bounds[field] for field in filled], np.intp)
         strength = evidence * evidence
         leanings = np.add.reduceat(evidence * strength, starts).tolist()

@@ -155,7 +155,7 @@ def _read(message: Message) -> _Reading:
 def _hashes(reading: _Reading) -> Features:
     """Field by field. A text gives one for each of its bytes, of the four that start there."""
     joined = b"".join([*reading.gram_texts, _PADDING])
-    body, header_words = _words(reading.body), _words(reading.headers)
+    body, header_words = _words(reading.body, reading.headers)
     words = body[:_PAIRED_WORDS]
     names = np.array([_NAME_HASHES[name] for name in reading.names], np.uint32)
     word_pairs, name_pairs = (each[:-1] * _MIX ^ each[1:] for each in (words, names))
@@ -173,13 +173,15 @@ def _letters(text: str) -> bytes:
     return text.lower().encode().translate(_WORD_BYTES)
 
 
-def _words(letters: bytes) -> Features:
-    """A number for each word. It is known by its first eight bytes, which one read fetches."""
-    letters = b"\0" + letters + bytes(8)
+def _words(first: bytes, second: bytes) -> tuple[Features, Features]:
+    """A number for each word of two texts, from its first eight bytes, which one read fetches."""
+    letters = b"\0".join((b"", first, second, bytes(7)))
     inside = np.frombuffer(letters, np.uint8).astype(bool)
     edges = (inside[1:] != inside[:-1]).nonzero()[0]
     starts = edges[::2]
     words: NDArray[np.uint64] = np.ndarray(len(letters) - 8, _U64, letters, 1, 1)[starts]
     words &= _LENGTH_MASKS.take(edges[1::2] - starts, mode="clip")
     words *= _MIX64
-    return words.view(_U32)[1::2]  # the high half, which all eight bytes have stirred
+    numbers = words.view(_U32)[1::2]  # the high half, which all eight bytes have stirred
+    count = starts.searchsorted(len(first) + 1)
+    return numbers[:count], numbers[count:]

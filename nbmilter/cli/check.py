@@ -1,4 +1,5 @@
 import json
+import os
 from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,6 +18,8 @@ from nbmilter.mail.printable import plain
 
 if TYPE_CHECKING:
     from nbmilter.mail.stored import Mail
+
+_MANY = 2000  # messages, for which it pays to work out all the evidence first
 
 
 class _Finding(NamedTuple):
@@ -48,7 +51,7 @@ def command(
 
     if recipients and not via:
         raise click.UsageError("--to goes with --via.")
-    judge = _by_daemon(via, recipients, as_json) if via else _by_model(settings, as_json)
+    judge = _by_daemon(via, recipients, as_json) if via else _by_model(settings, paths, as_json)
     verdicts: Counter[Verdict] = Counter()
     for finding in batch.each_message(paths, judge):
         if isinstance(finding, batch.Skipped):
@@ -64,12 +67,16 @@ def command(
     raise SystemExit(int(verdicts.total() == verdicts[Verdict.SPAM] == 1))
 
 
-def _by_model(settings: Settings, as_json: bool) -> Callable[["Mail"], _Finding]:
+def _by_model(settings: Settings, paths: list[str], as_json: bool) -> Callable[["Mail"], _Finding]:
+    import numpy as np
+
     from nbmilter.filter.scanner import Scanner
     from nbmilter.mail.message import parse
     from nbmilter.store import model_file
 
     scanner = Scanner(settings, model_file.load(settings.state))
+    if len(paths) > _MANY or any(map(os.path.isdir, paths)):
+        scanner.model.counts.ratios = np.concatenate(list(scanner.model.counts.all_evidence()))
 
     def judge(mail: "Mail") -> _Finding:
         message = parse(mail.raw).as_the_daemon_saw_it()

@@ -9,11 +9,10 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from prometheus_client import Counter
-
 from nbmilter.config.settings import Settings
 from nbmilter.filter.correspondents import Letter
 from nbmilter.monitoring.logs import describe, log
+from nbmilter.monitoring.metrics import Meter
 from nbmilter.store import model_file, state
 from nbmilter.store.sender_files import SenderFiles
 
@@ -26,7 +25,7 @@ class Chore(threading.Thread):
     """Each failure is counted, and logged as the `complaint` unless it was the last one too."""
 
     def __init__(
-        self, work: Callable[[], None], seconds: float, complaint: str, failures: Counter
+        self, work: Callable[[], None], seconds: float, complaint: str, failures: Meter
     ) -> None:
         super().__init__(daemon=True)
         self.succeeded = time.time()

@@ -10,7 +10,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from contextlib import suppress
@@ -54,9 +53,8 @@ def serve(config: Path | None) -> None:
     with suppress(OSError, ValueError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    scratch = tempfile.TemporaryDirectory(prefix="nbmilter-", dir=os.getenv("RUNTIME_DIRECTORY"))
-    with scratch as folder, listening(settings) as listeners:
-        Supervisor(config, settings, listeners, metrics.Meters(folder)).run(signals)
+    with listening(settings) as listeners:
+        Supervisor(config, settings, listeners).run(signals)
 
 
 def _upgrade_state(config: Path | None, settings: Settings) -> None:
@@ -86,13 +84,13 @@ class Supervisor:
         config: Path | None,
         settings: Settings,
         listeners: list[socket.socket],
-        meters: metrics.Meters,
     ) -> None:
         self._config = config
         self._listeners = listeners
-        self._meters = meters
+        self._size = max(settings.workers, len(listeners))
+        self._meters = metrics.Meters(self._size)
         self._snapshot = Snapshot(settings)
-        self._workers = Workers(self._work, self._snapshot, meters)
+        self._workers = Workers(self._work, self._snapshot, self._meters)
         self._file_seen: object = "nothing yet"
         self._id_on_disk: str | None = None
         self._exporter: WSGIServer | None = None
@@ -100,11 +98,10 @@ class Supervisor:
 
     def run(self, signals: set[int]) -> None:
         settings = self._snapshot.settings
-        size = max(settings.workers, len(self._listeners))
         _upgrade_state(self._config, settings)
         self._watch_model()
         gc.freeze()  # so that collections in the workers leave shared pages alone
-        self._workers.fill(size)
+        self._workers.fill(self._size)
         self._start_threads(settings)
         is_ready = False
         while signals.isdisjoint((signal.SIGTERM, signal.SIGINT)):
@@ -116,7 +113,7 @@ class Supervisor:
             if not is_ready and (is_ready := self._workers.is_ready):
                 log("info", "ready", version=__version__, listen=str(settings.listen))
                 systemd.notify("READY=1")
-            self._workers.fill(size)
+            self._workers.fill(self._size)
             systemd.notify("WATCHDOG=1")
         self._stop()
 
@@ -142,7 +139,7 @@ class Supervisor:
             self._model_sync.start()
         if address := settings.metrics.listen:
             try:
-                self._exporter = metrics.serve(address, self._standing)
+                self._exporter = metrics.serve(address, self._meters, self._standing)
             except OSError as error:  # mail matters more
                 log("error", "no metrics", listen=str(address), reason=str(error))
 

@@ -101,7 +101,7 @@ class Workers:
             for channel in (ours, *(worker.channel for worker in self._workers)):
                 channel.close()
             self._snapshot.release()
-            self._meters.expect_worker()
+            self._meters.become_worker(place)
             self._work(theirs, place)
         finally:  # whatever happened, never run on into the supervisor's code
             if failure := sys.exception():
@@ -112,7 +112,6 @@ class Workers:
         self._hear(worker)
         self._workers.remove(worker)
         worker.channel.close()
-        self._meters.forget_worker(worker.pid)
         if exit_code or not self._is_stopping:
             self._meters.errors["worker"].inc()
             hung = worker.silent_ticks * TICK_SECONDS > HUNG_SECONDS

@@ -6,6 +6,7 @@ of unclosed formatting tags keeps a conforming parser busy for most of a second.
 
 import html
 import re
+from functools import lru_cache
 from itertools import islice, repeat
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ _NEVER_SHOWN = re.compile(
 )
 _TAG = re.compile(r"(<([/!?]\w*+|[a-zA-Z]\w*+)[^>]*+>?)")  # all of it, and its name
 _ENTITY = re.compile(r"(&#?\w{1,10};?)")
+_meaning = lru_cache(512)(html.unescape)
 _MOST_ENTITIES = 5000  # different ones
 _BLOCKS = "blockquote br center dd div h1 h2 h3 h4 h5 h6 hr img li p pre table td th title tr"
 _GAPS = {slash + name: " " for name in _BLOCKS.split() for slash in ("", "/")}
@@ -21,6 +23,7 @@ _GAPS = {slash + name: " " for name in _BLOCKS.split() for slash in ("", "/")}
 # There is no end to the ways of hiding text, so the score limits what any text can do. This one is
 # read because it is common and certain, and a young model has no such limit yet.
 _UNDISPLAYED = re.compile(r"""\sstyle ?= ?(?:"[^"]*?|'[^']*?|)(?<![-\w])display\s*+:\s*+none""")
+_NONE = re.compile(r"display\s*+:\s*+none")  # much quicker to look for
 _MOST_UNCLOSED = 10  # kinds of element, since each costs a search to the end
 
 
@@ -33,7 +36,7 @@ def render(source: str) -> Page:
     first, *pieces = _TAG.split(_NEVER_SHOWN.sub("", source))
     tags, names, texts = pieces[::3], list(map(str.lower, pieces[1::3])), pieces[2::3]
     distinct = list(dict.fromkeys(tags))
-    if "none" in "".join(distinct).lower():
+    if _NONE.search("".join(distinct).lower()):
         hiding = {tag for tag in distinct if _UNDISPLAYED.search(tag[:2000].lower())}
         _blank_elements([at for at, tag in enumerate(tags) if tag in hiding], names, texts)
     shown = [first] * (2 * len(texts) + 1)
@@ -63,10 +66,10 @@ def _end_of(start: int, names: list[str]) -> int:
 
 def _unescaped(text: str) -> str:
     """`html.unescape`, once for each different entity, as padding repeats a few many times."""
+    if "&" not in text:
+        return text
     pieces = _ENTITY.split(text)
     entities = pieces[1::2]
-    meanings = {
-        each: html.unescape(each) for each in islice(dict.fromkeys(entities), _MOST_ENTITIES)
-    }
+    meanings = {each: _meaning(each) for each in islice(dict.fromkeys(entities), _MOST_ENTITIES)}
     pieces[1::2] = map(meanings.get, entities, entities)
     return "".join(pieces)

@@ -20,11 +20,17 @@ SUBJECT_TAG = re.compile(
     r"|^(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)(?:[ -](?:low|med|high))?\??: *",
     re.IGNORECASE,
 )
+_TAG_WORD = re.compile("spam|junk|bulk|phishing")  # much quicker to look for
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # Characters that take no space or show as nothing, and that `split` does not know.
 _INVISIBLE = re.compile(
     "[\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
     "\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e01ef]+"
+)
+_ASCII = bytes(range(128))
+# Western letters and punctuation. Normalizing changes none but the ellipsis, and the space is gone.
+_SETTLED = re.compile(
+    "[\u00a0-\u00a7\u00a9\u00ab\u00ae\u00b0\u00b7\u00bb\u00bf-\u00ff\u2013\u2014\u2018-\u2022\u2026\u20ac]*"
 )
 
 
@@ -47,7 +53,10 @@ class Message(NamedTuple):
     @property
     def subject(self) -> str:
         """Without the verdict that another filter may have put in it."""
-        return SUBJECT_TAG.sub("", self.header("subject")[:1000]).strip()
+        subject = self.header("subject")[:1000]
+        return (
+            SUBJECT_TAG.sub("", subject) if _TAG_WORD.search(subject.lower()) else subject
+        ).strip()
 
     @property
     def stamp(self) -> stamp.Stamp | None:
@@ -111,13 +120,21 @@ def _ends(text: str, length: int) -> str:
 
 def legible(text: str) -> str:
     """The start of the text, with single spaces, and one spelling for what looks the same."""
-    if not text.isascii():
+    # Most text has few characters beyond ASCII, and a look at those alone saves every other pass.
+    odd = "" if text.isascii() else _beyond_ascii(text)
+    if odd and _INVISIBLE.search(odd):
         text = _INVISIBLE.sub("", text)
     words = text.split(maxsplit=_MOST_WORDS)
     del words[_MOST_WORDS:]
     text = " ".join(words)[:TEXT_CHARS]
-    if text.isascii():
+    if not odd:
         return text
-    pieces = [text[at : at + _PIECE_CHARS] for at in range(0, len(text), _PIECE_CHARS)]
-    text = "".join([unicodedata.normalize("NFKC", piece) for piece in pieces])
-    return lookalikes.folded(text[:TEXT_CHARS])
+    if not _SETTLED.fullmatch(odd):
+        pieces = [text[at : at + _PIECE_CHARS] for at in range(0, len(text), _PIECE_CHARS)]
+        text = "".join([unicodedata.normalize("NFKC", piece) for piece in pieces])
+        return lookalikes.folded(text[:TEXT_CHARS])
+    return text.replace("\u2026", "...")[:TEXT_CHARS]
+
+
+def _beyond_ascii(text: str) -> str:
+    return text.encode(errors="replace").translate(None, _ASCII).decode()

@@ -96,7 +96,7 @@ class Engine:
     def _close(self, context: Context) -> int:
         if context.getpriv():
             self._open.discard(_state(context)[0])
-            self._service.meters.connections.dec()
+            self._service.meters.connections.inc(-1)
         return int(milter.CONTINUE)
 
 

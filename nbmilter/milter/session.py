@@ -58,12 +58,12 @@ class Session:
 
     def mail(self, sender: bytes, login: str) -> None:
         self.abort()
-        self._envelope.sender = _address(sender)
+        self._envelope.sender = _address(sender[:1000])
         self._envelope.login = login
 
     def recipient(self, recipient: bytes) -> None:
         if len(self._envelope.recipients) < MAX_RECIPIENTS:
-            self._envelope.recipients.append(_address(recipient))
+            self._envelope.recipients.append(_address(recipient[:1000]))
 
     def headers(self, names: list[bytes], values: list[bytes]) -> None:
         """The next one or more headers."""
@@ -134,8 +134,9 @@ def _read_outgoing(
     return written if settings.user_senders else None
 
 
+@lru_cache(4096)
 def _address(spelling: bytes) -> str:
-    return address.normal(spelling[:1000].decode(errors="replace"))[-320:]
+    return address.normal(spelling.decode(errors="replace"))[-320:]
 
 
 @lru_cache(1024)

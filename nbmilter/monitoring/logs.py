@@ -10,7 +10,6 @@ import re
 import select
 import time
 import traceback
-from contextlib import suppress
 from functools import lru_cache
 from typing import Literal
 
@@ -33,7 +32,11 @@ def log(level: Literal["info", "warning", "error"], event: str, /, **facts: str 
     if _as_json:
         line = json.dumps({"time": now, "level": level, "event": event, **facts})
     else:
-        line = f"{now} {level} {event}{''.join(map(_pair, facts.items()))}"
+        pairs = [
+            f" {key}={_word(fact) if isinstance(fact, str) else fact}"
+            for key, fact in facts.items()
+        ]
+        line = f"{now} {level} {event}{''.join(pairs)}"
     _write(line)
 
 
@@ -48,16 +51,16 @@ def describe(failure: Exception) -> str:
 def _write(line: str) -> None:
     """A reader that has stalled is waited for once, and then loses lines until it is back."""
     global _is_stalled
-    with suppress(OSError):
+    try:
         _is_stalled = not select.select((), (2,), (), 0 if _is_stalled else _PATIENCE_SECONDS)[1]
         if not _is_stalled:
             os.write(2, f"{line}\n".encode())
+    except OSError:
+        return
 
 
-@lru_cache(4096)  # all but the queue id recur
-def _pair(item: tuple[str, str | float]) -> str:
-    key, fact = item
-    return f" {key}={fact if _BARE.fullmatch(str(fact)) else json.dumps(fact)}"
+def _word(fact: str) -> str:
+    return fact if _BARE.fullmatch(fact) else json.dumps(fact)
 
 
 @lru_cache(1)

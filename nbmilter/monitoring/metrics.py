@@ -1,14 +1,23 @@
-"""Prometheus metrics. Workers count into files, and the supervisor serves the sums."""
+"""Prometheus metrics. Each process counts in a row of shared memory, and the supervisor sums them.
 
-import os
+The client library's own way with several processes costs a twentieth of a message's CPU.
+"""
+
+import mmap
 import time
-from collections.abc import Callable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 from wsgiref.simple_server import WSGIServer
 
 import prometheus_client as prometheus
-from prometheus_client import multiprocess, values
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
 
 from nbmilter import __version__
@@ -36,43 +45,82 @@ _OUTCOMES = {
 }
 _SCORES = (-20, -10, -5, 0, 2.5, 5, 7.5, 10, 15, 20, 30)
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5)
+_COLUMNS = 128  # room for all the numbers
 
 
-class Meters:
+class Meter:
+    """One number, of which each process adds to its own."""
+
+    def __init__(self, meters: "Meters") -> None:
+        self._meters, self._column = meters, meters.new_column()
+
+    def inc(self, amount: float = 1) -> None:
+        self._meters.row[self._column] += amount
+
+    def set(self, value: float) -> None:
+        self._meters.row[self._column] = value
+
+    def total(self) -> float:
+        return sum(row[self._column] for row in self._meters.rows)
+
+
+class Histogram:
+    def __init__(self, meters: "Meters", bounds: Sequence[float]) -> None:
+        self._bounds = (*bounds, float("inf"))
+        self._buckets, self._sum = [Meter(meters) for _ in self._bounds], Meter(meters)
+
+    def observe(self, value: float) -> None:
+        self._buckets[bisect_left(self._bounds, value)].inc()
+        self._sum.inc(value)
+
+    def family(self, name: str, meaning: str) -> Metric:
+        counts = list(accumulate(bucket.total() for bucket in self._buckets))
+        family = HistogramMetricFamily(name, meaning)
+        for bound, count in zip(self._bounds, counts, strict=True):
+            family.add_sample(
+                f"{name}_bucket", {"le": str(float(bound)).replace("inf", "+Inf")}, count
+            )
+        family.add_sample(f"{name}_count", {}, counts[-1])
+        family.add_sample(f"{name}_sum", {}, self._sum.total())
+        return family
+
+
+class Meters(Collector):
     """Made once, before the workers are forked. Every series exists from the start."""
 
-    def __init__(self, folder: str) -> None:
-        self._folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        values.ValueClass = values.MultiProcessValue()  # type: ignore[no-untyped-call]
-        messages = prometheus.Counter(
-            "nbmilter_messages", "Messages seen.", ("verdict", "action"), registry=None
-        )
-        errors = prometheus.Counter("nbmilter_errors", "Failures.", ("kind",), registry=None)
-        self.messages = {
-            (verdict, action): messages.labels(verdict, action)
-            for verdict, actions in _OUTCOMES.items()
-            for action in actions
-        }
-        self.errors = {kind: errors.labels(kind) for kind in ERROR_KINDS}
-        decisions = prometheus.Counter(
-            "nbmilter_decisions", "Verdicts, by the step that gave them.", ("rule",), registry=None
-        )
-        self.decisions = {rule: decisions.labels(rule) for rule in (*Rule, "model")}
-        self.scores = prometheus.Histogram(
-            "nbmilter_score", "Scores given.", buckets=_SCORES, registry=None
-        )
-        self.seconds = prometheus.Histogram(
-            "nbmilter_scan_seconds", "Time to judge a message.", buckets=_SECONDS, registry=None
-        )
-        self.connections = prometheus.Gauge(
-            "nbmilter_connections", "Open connections.", multiprocess_mode="livesum", registry=None
-        )
+    def __init__(self, workers: int) -> None:
+        shared = memoryview(mmap.mmap(-1, (workers + 1) * _COLUMNS * 8)).cast("d")
+        self.rows = [shared[n * _COLUMNS : (n + 1) * _COLUMNS] for n in range(workers + 1)]
+        self.row = self.rows[-1]  # the supervisor's, until `become_worker`
+        self.new_column = iter(range(_COLUMNS)).__next__
+        outcomes = [(verdict, action) for verdict in _OUTCOMES for action in _OUTCOMES[verdict]]
+        self.messages = {outcome: Meter(self) for outcome in outcomes}
+        self.errors = {kind: Meter(self) for kind in ERROR_KINDS}
+        self.decisions = {rule: Meter(self) for rule in (*Rule, "model")}
+        self.scores, self.seconds = Histogram(self, _SCORES), Histogram(self, _SECONDS)
+        self.connections = Meter(self)
 
-    def expect_worker(self) -> None:
-        os.makedirs(self._folder, 0o700, exist_ok=True)  # a cleaner of /tmp may have taken it
+    def become_worker(self, place: int) -> None:
+        """It counts on from where the worker that it replaces had got to."""
+        self.row = self.rows[place]
+        self.connections.set(0)
 
-    def forget_worker(self, pid: int) -> None:
-        multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]
+    def collect(self) -> Iterator[Metric]:
+        yield _counter("messages", "Messages seen.", ("verdict", "action"), self.messages)
+        yield _counter("errors", "Failures.", ("kind",), self.errors)
+        yield _counter(
+            "decisions", "Verdicts, by the step that gave them.", ("rule",), self.decisions
+        )
+        yield self.scores.family("nbmilter_score", "Scores given.")
+        yield self.seconds.family("nbmilter_scan_seconds", "Time to judge a message.")
+        yield _gauge("connections", "Open connections.", self.connections.total())
+
+
+def _counter(name: str, meaning: str, labels: Sequence[str], meters: Mapping[Any, Meter]) -> Metric:
+    family = CounterMetricFamily(f"nbmilter_{name}", meaning, labels=labels)
+    for key, meter in meters.items():
+        family.add_metric(key if isinstance(key, tuple) else [key], meter.total())
+    return family
 
 
 class Standing(NamedTuple):
@@ -86,9 +134,9 @@ class Standing(NamedTuple):
     report: LastRun | None
 
 
-def serve(address: Address, standing: Callable[[], Standing]) -> WSGIServer:
+def serve(address: Address, meters: Meters, standing: Callable[[], Standing]) -> WSGIServer:
     registry = prometheus.CollectorRegistry()
-    multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    registry.register(meters)
     registry.register(_StandingCollector(standing))
     server: WSGIServer = prometheus.start_http_server(address.port, address.host, registry)[0]
     return server

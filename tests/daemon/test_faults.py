@@ -2,7 +2,6 @@
 
 import os
 import resource
-import shutil
 import signal
 import sys
 import time
@@ -135,19 +134,11 @@ def test_a_state_folder_that_cannot_be_written(trained_site):
     assert files().keys() == before.keys()
 
 
-def test_a_lost_metrics_folder_and_a_stalled_log_stop_no_mail(trained_site):
-    scratch, log = trained_site.folder / "tmp", trained_site.folder / "unread"
-    scratch.mkdir()
-    os.mkfifo(log)
+def test_a_stalled_log_stops_no_mail(trained_site):
+    os.mkfifo(log := trained_site.folder / "unread")
     daemon = Daemon(trained_site, workers=1)
-    with (
-        open(os.open(log, os.O_RDWR)),
-        Child(trained_site.command("serve"), log, env={"TMPDIR": str(scratch)}) as daemon.child,
-    ):
+    with open(os.open(log, os.O_RDWR)), Child(trained_site.command("serve"), log) as daemon.child:
         wait_until(lambda: is_listening(Address(daemon.metrics_listen).port))
-        shutil.rmtree(scratch)
-        daemon.workers()[0].kill()
-        wait_until(scratch.exists)
         assert {daemon.stamp(SPAM).verdict for _ in range(1000)} == {"spam"}
 
 

@@ -2,13 +2,16 @@
 
 import base64
 import quopri
+import unicodedata
 
 import pytest
 import webencodings
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nbmilter.classifier.features import FIELD_SHIFT, TEXT_FIELDS, extract
 from nbmilter.mail import markup
-from nbmilter.mail.message import legible
+from nbmilter.mail.message import _SETTLED, legible
 from tests.hostile import HEAD, parts
 from tests.mail.reading import read
 
@@ -95,6 +98,16 @@ def test_mime(message, seen):
 )
 def test_encoded_words(sent, seen):
     assert read(f"SUBJECT: {sent}\n\n".encode()).header("subject") == seen
+
+
+@given(
+    st.text(
+        st.sampled_from("ae \u0301\u00aa\ufb01")
+        | st.from_regex(_SETTLED.pattern[:-1], fullmatch=True)
+    )
+)
+def test_the_quick_way_with_western_text_agrees_with_the_slow(text):
+    assert legible(text) == unicodedata.normalize("NFKC", " ".join(text.split()))
 
 
 def test_every_label_of_whatwgs_is_read_and_different_bytes_stay_different():

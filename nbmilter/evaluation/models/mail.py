@@ -3,6 +3,8 @@
 It scores from the first message on, whatever the minimum of lessons, and knows no lists or rules.
 """
 
+from functools import cache
+
 import numpy as np
 
 from nbmilter.classifier import features
@@ -59,7 +61,7 @@ class MailModel(base.Model):
         return self._probabilities[positions]  # by the calibration of its time
 
     def strongest(self) -> list[base.Feature]:
-        """A hash cannot be read, so each is spelt from a message that holds it."""
+        """A hash cannot be read, so each is spelt as the word that it is in, in some message."""
         surveyed = self._taught[:: len(self._taught) // SURVEYED + 1]
         found = [self._examples[position].features for position in surveyed]
         owners = np.repeat(surveyed, [len(each) for each in found])
@@ -71,12 +73,16 @@ class MailModel(base.Model):
         hashes, first = hashes[common], first[common]
         evidence = self._model.counts.evidence(hashes).astype(float)
 
+        @cache
+        def spellings_in(position: int) -> dict[int, features.Spelling]:
+            return features.spellings(self._content.message(position))
+
         def describe(index: int) -> base.Feature:
             feature = int(hashes[index])
-            text, word = features.spellings(self._content.message(owners[first[index]]))[feature]
+            spelling = spellings_in(int(owners[first[index]]))[feature]
             field = features.Field(feature >> features.FIELD_SHIFT).name.lower()
             ham, spam = self._model.counts.of(hashes[index : index + 1])[0].tolist()
-            name = f"{field}: “{text}”" + (f" as in “{word}”" if word != text else "")
+            name = f"{field}: “{spelling.within or spelling.text}”"
             return base.Feature(name, evidence[index], ham, spam)
 
         return base.extremes(evidence, describe)
