@@ -1,3 +1,3 @@
 """A Naive Bayes spam filter for Postfix and Sendmail."""
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"

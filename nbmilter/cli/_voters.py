@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 
 
 def chosen(votes: Collection["Vote"], user: str | None, since: int) -> list["Vote"]:
+    from nbmilter.mailboxes.mailbox import user_named
+
+    if user is not None:
+        user = user_named(user, {vote.voter for vote in votes})
     own = [vote for vote in votes if user in (None, vote.voter)]
     if user is not None and not own:
         raise Error(f"the ledger has no user {user}; `nbmilter lessons` names those it has")
@@ -30,7 +34,9 @@ def seconds(context: click.Context, option: click.Parameter, date: str | None) -
         raise click.BadParameter("give an ISO date or time, such as 2026-03-01T14:30.") from None
 
 
-user_option = click.option("--user", callback=_name, help="As `nbmilter lessons` names them.")
+user_option = click.option(
+    "--user", callback=_name, help="The name of their mailbox, or their address."
+)
 since_option = click.option(
     "--since",
     metavar="DATE",

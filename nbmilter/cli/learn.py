@@ -7,6 +7,7 @@ from nbmilter.cli._options import MAIL_PATH, examples, json_option, with_setting
 from nbmilter.cli._terminal import complain, print_counts
 from nbmilter.config.settings import Settings
 from nbmilter.labels import Label, Rule
+from nbmilter.mail.printable import plain
 
 
 @examples(
@@ -55,6 +56,8 @@ def command(
     }
     print_counts(counts, reading.skipped, reading.unwrapped, as_json)
     for record in records[Label.HAM]:
+        if record.author and settings.user_senders and not as_json:
+            print(plain(f"{record.author} is now a correspondent of {', '.join(record.to)}"))
         if record.rule == Rule.BLOCK:
             complain(f"{record.id} was on a block list, which comes first: remove that entry too")
     if taught.surplus:

@@ -48,19 +48,19 @@ def command(yes: bool, dry_run: bool, remove: bool, root: Path | None) -> None:
         if texts
         else "There is nothing to do."
     )
-    _print_notes(plan.notes)
+    if dry_run or not texts or not (yes or root):
+        _print_notes(plan.notes)
     if dry_run or not texts:
         return
     if not (yes or root):
         _ask()
-    shown = len(plan.notes)
     for step in plan.steps:
         try:
             step.take()
         finally:
             files.save()
     is_sound = _learn_and_check() if is_live else True
-    _print_notes(plan.notes if is_live else plan.notes[shown:])
+    _print_notes(plan.notes)
     if not is_sound:
         raise SystemExit(FAILED)
 
@@ -95,4 +95,15 @@ def _learn_and_check() -> bool:
     findings = list(examine(DEFAULT_FILE, None))
     for finding in findings:
         print_finding(finding)
-    return not any(x.status is Status.FAILED and x.check not in _AWAIT_MAIL for x in findings)
+    failed = {finding.check for finding in findings if finding.status is Status.FAILED}
+    if failed.difference(_AWAIT_MAIL):
+        print(
+            "\nMail is not being filtered yet. Follow the fixes above, and run `nbmilter doctor`."
+        )
+    elif "lessons" in failed:
+        print(
+            "\nMail now passes through nbmilter. Tagging starts once it has had enough to learn from."
+        )
+    else:
+        print("\nMail now passes through nbmilter.")
+    return failed.issubset(_AWAIT_MAIL)

@@ -27,7 +27,7 @@ def handshake(settings: Settings, model_id: str | None) -> Finding:
             answer = client.ask(_TEST_MESSAGE, queue_id="doctor")
     except Error as error:
         fix = (
-            "Start it, with `systemctl start nbmilter` or `nbmilter serve`. If it is running, "
+            "Run `nbmilter setup`, or start it with `systemctl start nbmilter`. If it is running, "
             "`listen` must name the same address as nbmilter.socket."
         )
         return DAEMON.failed(str(error), fix)

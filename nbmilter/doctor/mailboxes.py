@@ -35,7 +35,10 @@ def examine(settings: Settings) -> Findings:
     problems += sources.unreadable_folders(mailboxes)
     if problems:
         more = f"; and {len(problems) - PROBLEMS_SHOWN} more" * (len(problems) > PROBLEMS_SHOWN)
-        fix = "Run this as root, and check `retrain.maildirs` and `retrain.imap`."
+        fix = (
+            "Check `retrain.maildirs` and `retrain.imap`, as root. "
+            "A user has no Maildir until their first mail has come."
+        )
         yield MAILBOXES.failed("; ".join(problems[:PROBLEMS_SHOWN]) + more, fix)
     else:
         yield MAILBOXES.ok(f"{len(mailboxes)} can be read")

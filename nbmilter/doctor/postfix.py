@@ -18,6 +18,7 @@ from nbmilter.milter.client import OUTSIDE
 
 POSTFIX, REACH, OUTAGE = Check("postfix"), Check("socket"), Check("outage")
 
+_AUTHENTICATORS = re.compile(r"opend(kim|marc)|:889[13]\b")  # by name, or by their usual ports
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
@@ -90,6 +91,11 @@ def _examine_service(smtpd: Smtpd, settings: Settings) -> Findings:
             f'Set `recipient_delimiter: "{delimiter}"` in the configuration of nbmilter.',
         )
     others = [milter.address for milter in milters if milter is not ours]
+    if any(map(_AUTHENTICATORS.search, others)) and not settings.allow.authserv_id:
+        yield POSTFIX.warning(
+            "mail is checked by OpenDKIM or OpenDMARC, but nbmilter does not use their results",
+            "Set `allow.authserv_id` to their AuthservID. Users' correspondents then always get through.",
+        )
     others += [smtpd.parameters[name] for name in ("content_filter", "smtpd_proxy_filter")]
     yield from other_filters.in_postfix(others, settings)
 

@@ -24,8 +24,7 @@ def ownership(state: Path) -> Finding:
     except PermissionError:
         return STATE.failed(f"cannot read {state}", "Run this as root or as the folder's owner.")
     except OSError as error:
-        fix = f"install -d -o nbmilter -g nbmilter -m 750 {quoted}"
-        return STATE.failed(f"{state}: {error.strerror}", fix)
+        return STATE.failed(f"{state}: {error.strerror}", "Run `nbmilter setup`, which makes it.")
     if strays := sorted(name for name, file in files.items() if file.st_uid != folder.st_uid):
         text = f"{', '.join(strays)} in {state} must belong to the folder's owner"
         return STATE.failed(text, f"chown -R --reference={quoted} {quoted}")
@@ -45,7 +44,10 @@ def lessons(settings: Settings) -> tuple[Finding, str | None]:
         return LESSONS.failed(str(error), "As root, run `nbmilter rebuild`."), None
     model = scanner.model
     held = " and ".join(f"{count} {label}" for label, count in model.lessons.items())
-    teach = "Run `nbmilter retrain`, or `nbmilter learn --ham PATH --spam PATH`."
+    teach = (
+        "This passes by itself once users have read and junked enough mail, and `nbmilter retrain "
+        "--dry-run` says what is lacking. Or run `nbmilter learn --ham PATH --spam PATH`."
+    )
     if not scanner.is_trained:
         text = f"{held}: mail passes as untrained below {settings.minimum_lessons.tag} of each"
         return LESSONS.failed(text, teach), model.id

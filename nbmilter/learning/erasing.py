@@ -14,6 +14,7 @@ from nbmilter.learning.recording import Recorder, recording
 from nbmilter.learning.senders_update import editing
 from nbmilter.mail import address
 from nbmilter.mailboxes import sources
+from nbmilter.mailboxes.mailbox import user_named
 from nbmilter.monitoring import history_writer
 from nbmilter.monitoring.history import Record
 from nbmilter.store import database, state
@@ -54,7 +55,9 @@ def erase(settings: Settings, name: str) -> Erased:
     state.prepare(settings.state)
     with state.holding(settings.state / "retrain.lock"):  # or a run under way would put them back
         with recording(settings, "erase") as recorder:
-            person = Person(name, recorder.senders.directory(), settings.recipient_delimiter)
+            directory = recorder.senders.directory()
+            name = user_named(name, {*directory.users, *(vote.voter for vote in recorder.votes)})
+            person = Person(name, directory, settings.recipient_delimiter)
             # First, since their aliases would not be known to a second try after a kill.
             records = history_writer.erase(settings, lambda record: _without(person, record))
             erased = Erased(

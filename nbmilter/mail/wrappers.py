@@ -13,7 +13,6 @@ from nbmilter.mail.message import Message, legible, parse_headers
 REPORT, FORWARD = "a spam filter's report", "forwarded as an attachment"
 
 _MOST_COVER_CHARS = 400  # a sentence and a signature
-_SIGN = re.compile(rb"(?i:message/rfc822|x-spam-type|\.eml\b)")
 _BOUNCER = re.compile(r"mailer-daemon|postmaster@|mail delivery", re.IGNORECASE)
 
 
@@ -24,7 +23,8 @@ class Wrapped(NamedTuple):
 
 def may_wrap(start: bytes) -> bool:
     """From the first bytes of a message, and quickly."""
-    return (b"822" in start or b".eml" in start or b"-type=" in start) and bool(_SIGN.search(start))
+    lowered = start.lower()
+    return b"message/rfc822" in lowered or b"x-spam-type" in lowered or b".eml" in lowered
 
 
 def unwrap(data: bytes) -> Wrapped | None:

@@ -133,7 +133,7 @@ def with_id(settings: Settings, name: str, since: float = 0, until: float = 0) -
 
 
 class AddressQuery:
-    """An address with any extension, a domain, or the subdomains of one, as in a list."""
+    """An address with any extension, a domain, or its subdomains, as in a list. Or a bare user."""
 
     def __init__(self, typed: str, delimiters: str) -> None:
         try:
@@ -145,7 +145,8 @@ class AddressQuery:
         self.needles = [needle(each) for each in (self._pattern, *extended)]
 
     def matches(self, *addresses: str) -> bool:
-        return any(self._pattern in patterns_for(each, self._delimiters) for each in addresses)
+        names = [name for each in addresses for name in patterns_for(each, self._delimiters)]
+        return self._pattern in names or any(name.startswith(f"{self._pattern}@") for name in names)
 
 
 def needle(text: str) -> bytes:

@@ -17,6 +17,9 @@ _ADVICE = {
     "too thin": f"The evidence is still too thin. It takes {FEWEST_DECIDED} disagreements that "
     "users have settled, a clear lead, and no more good mail flagged.",
 }
+_ENOUGH_HAM = 3000  # of which none bounced, so that under one in a thousand is likely to
+_CHOOSE = "Choose one that bounces nothing, before you turn it on: nobody can rescue rejected mail."
+_TOO_LITTLE = f"This is too little mail to choose by. Wait for {_ENOUGH_HAM:,} good messages."
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -92,14 +95,14 @@ def _sections(report: Report) -> Iterator[_Section]:
         return
     rows = [[day, *(counts[name] for name in _VERDICTS)] for day, counts in report.days.items()]
     totals = [sum(counts[name] for counts in report.days.values()) for name in _VERDICTS]
-    text = "Refused is the spam that was rejected or quarantined. Skipped is outgoing mail."
+    text = "Refused is the part of the spam that was rejected or quarantined. Skipped is outgoing."
     yield _Section("Traffic", text, ("day", *_VERDICTS), [*rows, ["all", *totals]])
     yield _Section(
         "Errors that people corrected",
         "Flagged mail counts as good if it was rescued, answered, kept or taught as ham. Passed "
         "mail counts as spam if it was reported or taught so. Errors that nobody noticed are "
         "missing.",
-        ("error", "messages", "of", "rate"),
+        ("error", "messages", "out of", "rate"),
         [
             _rate("good mail flagged", report.good_mail_flagged),
             _rate("spam missed", report.spam_missed),
@@ -107,8 +110,8 @@ def _sections(report: Report) -> Iterator[_Section]:
     )
     yield _Section(
         "Rejection",
-        "What each value of thresholds.reject would have done. Choose one that bounces nothing. "
-        "Mail that was rejected could not be rescued, so judge before you turn it on.",
+        "What each value of thresholds.reject would have done. "
+        + (_CHOOSE if report.good_mail_flagged.of >= _ENOUGH_HAM else _TOO_LITTLE),
         ("threshold", "spam caught", "good mail bounced"),
         [(each.score, each.caught, each.bounced) for each in report.thresholds],
     )

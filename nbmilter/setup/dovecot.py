@@ -59,7 +59,7 @@ class Dovecot:
         )
         return [_as_pattern(each) + ending for each in paths]
 
-    def install_rule(self, files: Files, *, files_spam: bool) -> None:
+    def install_rule(self, files: Files, spool: Path, *, files_spam: bool) -> None:
         """Without `files_spam` it only upgrades what is there."""
         plan = self._plan
         if not (files_spam or plan.path(RULE).exists()):
@@ -71,7 +71,9 @@ class Dovecot:
             return
         changed = [
             files.install(
-                f"{_SCRIPTS}/{path.name}", path.read_text(), 0o644 if path.suffix else 0o755
+                f"{_SCRIPTS}/{path.name}",
+                path.read_text().replace("/var/spool/nbmilter", str(spool)),
+                0o644 if path.suffix else 0o755,
             )
             for path in sorted((SHIPPED / "config/dovecot/sieve").iterdir())
         ]

@@ -27,7 +27,7 @@ def install(plan: Plan, files: Files) -> None:
         plan.notes.append(mail_server.advice(plan, settings))
     if dovecot.is_installed or plan.root:
         # Beside another filter, the rule would file what that one flags.
-        dovecot.install_rule(files, files_spam=settings.mode == "filter")
+        dovecot.install_rule(files, settings.retrain.spool, files_spam=settings.mode == "filter")
     if dovecot.is_installed and postfix and not postfix.delivers_through_dovecot():
         plan.notes.append(
             "Postfix does not deliver through Dovecot, so spam is tagged but not filed in Junk. "

@@ -46,7 +46,11 @@ def install(plan: Plan, files: Files, settings: Settings) -> None:
                 if kind in ("sysusers", "tmpfiles")
                 else f"{_UNITS}/{path.name}"
             )
-            files.install(name, _adapted(f"systemd/{path.name}", settings))
+            is_changed = files.install(name, _adapted(f"systemd/{path.name}", settings))
+            if kind == "socket" and is_changed and plan.path(name).exists():
+                plan.command(
+                    "systemctl", "stop", "nbmilter.socket", "nbmilter.service"
+                )  # it has a new address
     else:
         files.install(_SCRIPT, _adapted("config/init.d/nbmilter", settings), 0o755)
         files.install("/etc/cron.d/nbmilter", _adapted("config/cron/nbmilter", settings))

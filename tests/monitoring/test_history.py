@@ -79,7 +79,7 @@ def test_searching(trained_site):
 
     assert ids() == ids("--since", "2020-01-01") == [first, blocked, outgoing]
     assert ids("--until", "2020-01-01") == ids("--id", first[:-1]) == []
-    assert ids("--to", "ANN@example.org") == ids("--from", PAT) == [first]
+    assert ids("--to", "ANN@example.org") == ids("--to", "ann") == ids("--from", PAT) == [first]
     assert ids("--verdict", "Spam") == ids("--from", "pest.example") == [blocked]
     assert ids("--id", re.search(rb"Message-ID: (\S+)", stored)[1].decode()) == [blocked]
     assert "Subject" not in site.run("history").stdout.title()
@@ -173,7 +173,7 @@ def test_erasing_a_user_leaves_no_trace_and_spares_the_others(trained_site, zoe)
         desk.receive(above=f"Subject: For {own}\n", to=BOB)
         desk.flushed()
         wait_until(lambda: "written to" in site.run("senders", "--user", zoe).stdout)
-        assert site.json("forget", "--user", zoe, "--erase")["votes_erased"] == 3
+        assert site.json("forget", "--user", own, "--erase")["votes_erased"] == 3
         desk.receive(to=BOB)
     site.run("backup", site.folder / "backup")
     for path in [site.folder / "backup", *site.state.rglob("*")]:

@@ -19,7 +19,7 @@ mode: filter
 
 thresholds:
   spam: 5.0
-  reject: null  # 15 is meant to be safe. `nbmilter status` shows what it would have cost.
+  reject: null  # 15 is usual. `nbmilter report` shows what each value would have bounced.
 
 rejection:
   action: reject  # or quarantine, or rehearse, which only logs and counts
@@ -43,7 +43,7 @@ trusted_networks: [127.0.0.0/8, "::1"]
 # A backup MX or a forwarder. Its mail is tagged, and never rejected.
 # relays: [192.0.2.25]
 
-# What each user junks goes to their Junk, and their correspondents get through. See docs/senders.md.
+# What each user junks goes to their Junk, and their correspondents score lower. See docs/senders.md.
 user_senders: true
 
 # allow:
