@@ -117,14 +117,14 @@ def _with_pairs(words: list[str]) -> list[str]:
     return words + [" ".join(pair) for pair in pairwise(words)]
 
 
-class _Reading(NamedTuple):
+class _Texts(NamedTuple):
     gram_texts: list[bytes]  # one for each field that is cut into 4-grams, in the order of `Field`
     body: bytes  # as `_letters` leaves it
     headers: bytes  # likewise
     names: list[str]
 
 
-def _read(message: Message) -> _Reading:
+def _read(message: Message) -> _Texts:
     headers = message.headers
     if not (author := message.header("from")).isascii():
         headers = headers | {"from": [legible(author[:_HEADER_WORDS_CHARS])]}
@@ -149,10 +149,10 @@ def _read(message: Message) -> _Reading:
     values = [subject if name == "subject" else headers[name][0] for name in names]
     worded = " ".join([value[:_HEADER_WORDS_CHARS] for value in values + hops[:_MOST_HOPS]])
     gram_texts = [_PADDING + text.encode() for text in texts]
-    return _Reading(gram_texts, _letters(message.text), _letters(worded), names)
+    return _Texts(gram_texts, _letters(message.text), _letters(worded), names)
 
 
-def _hashes(reading: _Reading) -> Features:
+def _hashes(reading: _Texts) -> Features:
     """Field by field. A text gives one for each of its bytes, of the four that start there."""
     joined = b"".join([*reading.gram_texts, _PADDING])
     body, header_words = _words(reading.body, reading.headers)

@@ -9,7 +9,7 @@ from nbmilter.labels import Label
 from nbmilter.mailboxes import labelled
 
 
-class Reading(labelled.Tally):
+class MailReader(labelled.Tally):
     def __init__(self) -> None:
         super().__init__(lambda file: complain(f"skipped {file.source}: {file.reason}"))
 

@@ -39,7 +39,7 @@ def command(
     With --user, that user's votes are withdrawn, even if the mail is gone.
     `nbmilter rollback` undoes it, but nothing undoes --erase.
     """
-    from nbmilter.cli._reading import Reading
+    from nbmilter.cli._reading import MailReader
     from nbmilter.learning import policy
     from nbmilter.learning.recording import recording
     from nbmilter.store.votes import Act
@@ -51,10 +51,8 @@ def command(
             raise click.UsageError("--erase goes with --user USER alone.")
         _erase(settings, user, as_json)
         return
-    reading = Reading()
-    names = {
-        x: found.copy.digest for found in reading.examples(paths) for x in found.former_digests
-    }
+    reader = MailReader()
+    names = {x: found.copy.digest for found in reader.examples(paths) for x in found.former_digests}
     digests = set(names.values())
     with recording(settings, "forget") as recorder:
         recorder.rename(names)
@@ -72,7 +70,7 @@ def command(
     else:
         moved = sum(after.get(digest) is label.other for digest, label in before.items())
         counts = {"votes withdrawn": len(votes), "forgotten": forgotten, "moved": moved}
-    print_counts(counts, reading.skipped, reading.unwrapped, as_json)
+    print_counts(counts, reader.skipped, reader.unwrapped, as_json)
 
 
 def _erase(settings: Settings, user: str, as_json: bool) -> None:

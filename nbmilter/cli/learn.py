@@ -38,23 +38,23 @@ def command(
     An ID is a queue id or a Message-ID. Teaching ham that way also makes its sender a
     correspondent of its recipients.
     """
-    from nbmilter.cli._reading import Reading
+    from nbmilter.cli._reading import MailReader
     from nbmilter.learning import teaching
 
     if not (ham or spam or ham_ids or spam_ids):
         raise click.UsageError("Give --ham PATH, --spam PATH, --ham-id ID or --spam-id ID.")
-    reading, ids = Reading(), {Label.HAM: ham_ids, Label.SPAM: spam_ids}
+    reader, ids = MailReader(), {Label.HAM: ham_ids, Label.SPAM: spam_ids}
     records = {label: [teaching.recorded(settings, each) for each in ids[label]] for label in Label}
     paths = {Label.HAM: ham, Label.SPAM: spam}
-    examples = {label: reading.examples(paths[label], label) for label in Label}
+    examples = {label: reader.examples(paths[label], label) for label in Label}
     taught = teaching.teach(settings, examples, records)
-    reading.skipped += Counter({"given as both ham and spam": taught.contradicted})
+    reader.skipped += Counter({"given as both ham and spam": taught.contradicted})
     counts = {
         "learned": taught.learned,
         "already known": taught.already_known,
         "moved": taught.moved,
     }
-    print_counts(counts, reading.skipped, reading.unwrapped, as_json)
+    print_counts(counts, reader.skipped, reader.unwrapped, as_json)
     for record in records[Label.HAM]:
         if record.author and settings.user_senders and not as_json:
             print(plain(f"{record.author} is now a correspondent of {', '.join(record.to)}"))
@@ -66,5 +66,5 @@ def command(
             f"{taught.surplus} of yours stay in the ledger unused; to use them, raise "
             "retrain.keep.at_most"
         )
-    if reading.skipped and not any(counts.values()):
+    if reader.skipped and not any(counts.values()):
         raise SystemExit(FAILED)

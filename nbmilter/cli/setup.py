@@ -101,9 +101,7 @@ def _learn_and_check() -> bool:
             "\nMail is not being filtered yet. Follow the fixes above, and run `nbmilter doctor`."
         )
     elif "lessons" in failed:
-        print(
-            "\nMail now passes through nbmilter. Tagging starts once it has had enough to learn from."
-        )
+        print("\nMail now passes through nbmilter. Tagging starts once it has learned enough.")
     else:
         print("\nMail now passes through nbmilter.")
     return failed.issubset(_AWAIT_MAIL)

@@ -104,10 +104,17 @@ class History(Section, frozen=True):
     megabytes: Count = 1000
     subjects: bool = False
 
+    @property
+    def seconds(self) -> int:
+        return self.days * 86400
+
 
 class Reports(Section, frozen=True):
     spam: Addresses = Addresses()
     ham: Addresses = Addresses()
+
+    def __bool__(self) -> bool:
+        return bool(self.spam or self.ham)
 
 
 class Settings(Section, frozen=True):
@@ -139,7 +146,7 @@ class Settings(Section, frozen=True):
 
     @property
     def learns_from_the_history(self) -> bool:
-        return bool(self.reports.spam or self.reports.ham or self.traps)
+        return bool(self.reports or self.traps)
 
     def __post_init__(self) -> None:
         if self.learns_from_the_history and not self.history.enabled:

@@ -94,7 +94,7 @@ def _examine_service(smtpd: Smtpd, settings: Settings) -> Findings:
     if any(map(_AUTHENTICATORS.search, others)) and not settings.allow.authserv_id:
         yield POSTFIX.warning(
             "mail is checked by OpenDKIM or OpenDMARC, but nbmilter does not use their results",
-            "Set `allow.authserv_id` to their AuthservID. Users' correspondents then always get through.",
+            "Set `allow.authserv_id` to their AuthservID, so proven correspondents get through.",
         )
     others += [smtpd.parameters[name] for name in ("content_filter", "smtpd_proxy_filter")]
     yield from other_filters.in_postfix(others, settings)

@@ -9,7 +9,7 @@ from nbmilter.classifier.model import Model
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.filter.policy import Envelope, Policy
-from nbmilter.filter.scanner import UNPROVEN, Reading, Scanner
+from nbmilter.filter.scanner import UNPROVEN, Scanner, Scored
 from nbmilter.filter.steps import Delivery, first_answer
 from nbmilter.labels import Rule, Verdict
 from nbmilter.mail import seal, stamp
@@ -50,7 +50,7 @@ class Decision(NamedTuple):
     action: Action = Action.ACCEPT
     reason: str = ""  # the text of a refusal, or why there is no stamp
     failure: Exception | None = None  # of one step, or with `verdict=error` of them all
-    reading: Reading | None = None
+    scored: Scored | None = None
     authors: list[str] | None = None  # if a step has read them
 
 
@@ -83,8 +83,8 @@ class Filter:
         rule, failure = first_answer(mail)
         thresholds, reject_at = self.policy.thresholds(envelope)
         required = max(thresholds)
-        reading = self._scanner.read(message)
-        judged = self._scanner.judge(message, required, rule, reading)
+        scored = self._scanner.read(message)
+        judged = self._scanner.judge(message, required, rule, scored)
         shown = judged = judged._replace(
             via="relay" if envelope.is_relayed else "", seal=_seal(mail)
         )
@@ -95,7 +95,7 @@ class Filter:
         if is_spam and self.settings.mode == "filter":
             # A step that failed might have spared it.
             is_spared = envelope.is_relayed or failure or rule in UNPROVEN
-            score = reading.score if rule is Rule.JUNKED else judged.score
+            score = scored.score if rule is Rule.JUNKED else judged.score
             is_refused = score >= reject_at and self._scanner.may_reject and not is_spared
             action = _REFUSALS[self.settings.rejection.action] if is_refused else Action.TAG
         owned = self._tagging if is_spam else self._owned
@@ -103,7 +103,7 @@ class Filter:
         wanted = (stamp.HEADER,) if action is Action.QUARANTINE else owned
         add = tuple([pair for pair in _headers(shown, required) if pair[0] in wanted])
         text = self.settings.rejection.text
-        return Decision(judged, owned, add, action, text, failure, reading, mail.known_authors)
+        return Decision(judged, owned, add, action, text, failure, scored, mail.known_authors)
 
 
 def _seal(mail: Delivery) -> str:

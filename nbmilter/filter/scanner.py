@@ -22,7 +22,7 @@ PROVEN = (Rule.CORRESPONDENT, Rule.REPLY)
 UNPROVEN = (Rule.UNPROVEN_CORRESPONDENT, Rule.UNPROVEN_REPLY)
 
 
-class Reading(NamedTuple):
+class Scored(NamedTuple):
     """What the model makes of a message. An untrained one has no shares, and gives it 0."""
 
     features: features.Features
@@ -45,21 +45,21 @@ class Scanner:
         needed = self.settings.minimum_lessons.tag
         return {label: max(needed - held, 0) for label, held in self.model.lessons.items()}
 
-    def read(self, message: Message) -> Reading:
+    def read(self, message: Message) -> Scored:
         found, calibration = features.extract(message), self.model.calibration
         if not self.is_trained:
-            return Reading(found, 0.0, [])
+            return Scored(found, 0.0, [])
         margins = self.model.counts.field_margins(found)
         shares = [int(margin * 100 * POINTS_PER_MARGIN) for margin in margins]
         score = calibration.score(calibration.margin(margins))
-        return Reading(found, score, [int(100 * calibration.score(0)), *shares])
+        return Scored(found, score, [int(100 * calibration.score(0)), *shares])
 
     def judge(
         self,
         message: Message,
         threshold: float | None = None,
         rule: Rule | None = None,
-        reading: Reading | None = None,
+        scored: Scored | None = None,
     ) -> Stamp:
         """`threshold` is the score of spam, where it is not the site's."""
         if threshold is None:
@@ -67,7 +67,7 @@ class Scanner:
         if rule in FIXED:
             verdict, score, probability = FIXED[rule]
         elif self.is_trained or rule is Rule.JUNKED:
-            score = (reading or self.read(message)).score
+            score = (scored or self.read(message)).score
             if rule in PROVEN or rule in UNPROVEN:
                 score -= TRUST_POINTS
             is_spam = rule is Rule.JUNKED or (score >= threshold and rule not in PROVEN)

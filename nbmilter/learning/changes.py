@@ -16,12 +16,12 @@ from nbmilter.classifier.model import Model
 from nbmilter.errors import Error
 from nbmilter.labels import Label
 from nbmilter.learning import moves, spam_folders
-from nbmilter.learning.glances import Glances
+from nbmilter.learning.header_scan import HeaderScan
 from nbmilter.learning.mailbox_state import MailboxState
 from nbmilter.learning.moves import MailboxMessage, Sighting
 from nbmilter.learning.pending import PendingVotes
 from nbmilter.learning.policy import SETTLING_SECONDS
-from nbmilter.learning.spam_folders import Sample, is_mostly_spam
+from nbmilter.learning.spam_folders import FolderEvidence, is_mostly_spam
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped, attempt
 from nbmilter.mailboxes.files import TOO_LARGE
@@ -55,7 +55,7 @@ class Changes:
         pending: PendingVotes,
         states: Mapping[str, bytes],
         last_vote: Callable[[str, bytes], Vote | None],
-        glances: Glances | None,
+        header_scan: HeaderScan | None,
     ) -> None:
         """`last_vote` gives the ledger's, for a user and a digest."""
         self.opened = 0
@@ -67,8 +67,10 @@ class Changes:
         self.passed_over: Counter[str] = Counter()  # kept mail that gives no ham, by reason
         self.changed_states: dict[str, bytes] = {}
         self._pending, self._states, self._last_vote = pending, states, last_vote
-        self._glances = glances
-        self._samples: defaultdict[tuple[Mailbox, str], Sample] = defaultdict(Sample)
+        self._header_scan = header_scan
+        self._samples: defaultdict[tuple[Mailbox, str], FolderEvidence] = defaultdict(
+            FolderEvidence
+        )
         self._now = int(time.time())
         self._queues: dict[_Kind, list[tuple[int, _Candidate]]] = {kind: [] for kind in _Kind}
 
@@ -123,8 +125,8 @@ class Changes:
             return  # it may only be away, so what is known of it stays
         listed = {entry.key for entry in entries} | keys_in(mailbox.unreadable, before.arrivals)
         state = before.carried_over(listed)
-        if self._glances:
-            self._glances.look(mailbox, entries, state.glanced)
+        if self._header_scan:
+            self._header_scan.look(mailbox, entries, state.scanned)
         state.arrivals |= {e.key: e.arrived for e in entries if e.folder is Folder.SENT}
         entries = [entry for entry in entries if entry.folder is not Folder.SENT]
         junk = [entry for entry in entries if entry.folder is Folder.JUNK]
@@ -261,7 +263,7 @@ class Changes:
         message = mail if isinstance(mail, Skipped) else attempt(MailboxMessage.of, mail)
         if isinstance(message, Skipped):
             self.skipped[message.reason] += 1
-        elif message.wrapper:
+        elif message.wrapper and message.is_unwrapped:
             self.unwrapped[message.wrapper] += 1
         return message
 
@@ -277,7 +279,7 @@ class Changes:
         sighting: Sighting,
         arrived: int,
         at: float = 0,
-        sample: Sample | None = None,
+        sample: FolderEvidence | None = None,
     ) -> None:
         """`at` is the time of a move, if that is known. `sample` is that of a doubtful folder."""
         why = moves.reason(message, sighting)
@@ -293,9 +295,14 @@ class Changes:
             sample.votes.append(vote)
             sample.settled += [vote] if why in (Reason.KEPT, Reason.READ) else []
         # The spool brings a move first, and the mailbox then shows it again.
-        if self._glances and vote.is_move and sighting.voted is not vote.label:
-            note = partial(self._glances.note_move, user, message.parsed, vote.label, arrived, at)
-            sample.rescues.append(note) if sample else note()
+        if self._header_scan and vote.is_move and sighting.voted is not vote.label:
+            note = partial(
+                self._header_scan.note_move, user, message.parsed, vote.label, arrived, at
+            )
+            if sample:
+                sample.rescues.append(note)
+            else:
+                note()
 
     def _state(self, mailbox: Mailbox) -> MailboxState:
         address = mailbox.address

@@ -15,7 +15,7 @@ from nbmilter.learning.senders_update import editing
 from nbmilter.mail import address
 from nbmilter.mailboxes import sources
 from nbmilter.mailboxes.mailbox import user_named
-from nbmilter.monitoring import history_writer
+from nbmilter.monitoring import history, history_writer
 from nbmilter.monitoring.history import Record
 from nbmilter.store import database, state
 from nbmilter.store.sender_files import Directory
@@ -31,24 +31,34 @@ class Erased(NamedTuple):
 class Person:
     """A user's name, and the addresses that are theirs alone."""
 
-    def __init__(self, name: str, directory: Directory, delimiters: str) -> None:
-        self.name = name
+    def __init__(self, name: str, directory: Directory, settings: Settings) -> None:
+        self.name, delimiters = name, settings.recipient_delimiter
         self.aliases = {x for x, holders in directory.sealed.items() if holders.keys() == {name}}
         self.aliases -= directory.users.keys()  # they only got copies of that user's mail
-        domains = directory.domains.get(name, ())
+        domains = () if "@" in name else directory.domains.get(name) or _domains(name, settings)
         names = {name, *self.aliases, *(f"{name}@{domain}" for domain in domains)}
         extension = rf"(?:[{re.escape(delimiters)}][^@\s]*)?" if delimiters else ""
-        spellings = []
-        for user, domain in map(address.split, sorted(names)):
-            anywhere = "" if domains else r"(?:@[\w.-]+)?"  # nothing says which domain is theirs
-            spellings.append(
-                re.escape(user) + extension + (re.escape(f"@{domain}") if domain else anywhere)
-            )
+        spellings = [
+            re.escape(user) + extension + (re.escape(f"@{domain}") if domain else "")
+            for user, domain in map(address.split, sorted(names))
+        ]
         either = "|".join(spellings)
         self.is_at = re.compile(either, re.IGNORECASE).fullmatch
         self.is_named_in = re.compile(
             rf"(?<![a-z0-9])(?:{either})(?![\w@-]|\.\w)", re.IGNORECASE
         ).search
+
+
+def _domains(name: str, settings: Settings) -> set[str]:
+    """Those at which this site has taken mail for a user of that name, or sent theirs."""
+    addresses = set()
+    for record in history.read(settings, Record, needles=[history.needle(name)]):
+        if record.verdict != "skipped":
+            addresses.update(record.to)
+        elif record.login.lower() == name:
+            addresses.add(record.sender)
+    plain = (address.without_extension(each, settings.recipient_delimiter) for each in addresses)
+    return {domain for user, domain in map(address.split, plain) if user == name and domain}
 
 
 def erase(settings: Settings, name: str) -> Erased:
@@ -57,8 +67,8 @@ def erase(settings: Settings, name: str) -> Erased:
         with recording(settings, "erase") as recorder:
             directory = recorder.senders.directory()
             name = user_named(name, {*directory.users, *(vote.voter for vote in recorder.votes)})
-            person = Person(name, directory, settings.recipient_delimiter)
-            # First, since their aliases would not be known to a second try after a kill.
+            person = Person(name, directory, settings)
+            # The history goes first, as the commit deletes the aliases that a retry needs.
             records = history_writer.erase(settings, lambda record: _without(person, record))
             erased = Erased(
                 *_from_the_votes(person, recorder), _from_the_senders(person, recorder), records
@@ -113,5 +123,5 @@ def _without(person: Person, record: Record) -> Record | None:
         for name in ("message_id", "subject", "sender")
         if person.is_named_in(getattr(record, name))
     }
-    about = [names for names in record.about if not person.is_named_in(names[0])]
-    return replace(record, to=others, about=about, **texts)
+    originals = [names for names in record.originals if not person.is_named_in(names[0])]
+    return replace(record, to=others, originals=originals, **texts)

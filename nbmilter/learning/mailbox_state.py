@@ -21,7 +21,7 @@ class MailboxState(msgspec.Struct):
     sorts_junk: bool = False  # whether a person has been seen to fill or read Junk
     reads_junk: bool = False
     settled_under: tuple[bool, bool] = (False, False)  # those two, when `settled` was judged
-    glanced: dict[int, bool] = {}  # see Glances.look
+    scanned: dict[int, bool] = {}  # see HeaderScan.look
     refused: set[int] = set()  # entries that can never be used
     tallies: dict[bytes, tuple[int, int]] = {}  # by folder: the spam, and all that was opened
 
@@ -54,7 +54,7 @@ class MailboxState(msgspec.Struct):
             self.sorts_junk,
             self.reads_junk,
             self.settled_under,
-            {key: was_read for key, was_read in self.glanced.items() if key in listed},
+            {key: was_read for key, was_read in self.scanned.items() if key in listed},
             self.refused & listed,
             dict(self.tallies),
         )

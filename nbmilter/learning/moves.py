@@ -22,13 +22,16 @@ class MailboxMessage(NamedTuple):
     verdict: Verdict | None  # ours, if it was ham or spam
     is_overridden: bool  # our verdict came from a list or a rule, and not from the model
     is_flagged: bool  # by any filter
-    wrapper: str  # of which kind it is one. The example is then that of the original.
+    wrapper: str  # of which kind it is one
+    is_unwrapped: bool  # the example is that of the original
 
     @classmethod
     def of(cls, mail: Mail) -> Self:
+        message = parse(mail.raw)
+        if mail.wrapper == wrappers.FORWARD and message.stamp:  # from outside, so no user's report
+            mail = mail._replace(originals=())
         if len(mail.originals) > 1:
             raise LeftOutError("forwards several messages")
-        message = parse(mail.raw)
         [found], stamp = example.unwrapped(mail, message), message.stamp
         if mail.wrapper == wrappers.REPORT:  # the daemon may have seen it before it was wrapped
             stamp = stamp or parse_headers(mail.originals[0].raw).stamp
@@ -39,7 +42,16 @@ class MailboxMessage(NamedTuple):
             or other_filters.verdict(message) is Label.SPAM
         )
         is_overridden = bool(stamp and stamp.override)
-        return cls(mail.source, message, found, verdict, is_overridden, is_flagged, mail.wrapper)
+        return cls(
+            mail.source,
+            message,
+            found,
+            verdict,
+            is_overridden,
+            is_flagged,
+            mail.wrapper,
+            bool(mail.originals),
+        )
 
     @property
     def delivery(self) -> bytes:

@@ -37,7 +37,7 @@ class Recorder:
         self.ledger, self.senders = ledger, SenderLedger(ledger.connection)
         self.previous = ledger.last_run()
         self.run = Run(self.previous.id + 1, int(time.time()), kind)
-        self.report = last_run.read(settings.state) or LastRun()  # written again afterwards
+        self.last_run = last_run.read(settings.state) or LastRun()  # written again afterwards
         self.selection = Selection([], {})  # empty unless there was a refit
         self.has_changed = False
         self._cast_by_mailboxes = 0
@@ -153,7 +153,7 @@ def recording(
         with suppress(Error):  # there may be no room for it, and the run has succeeded
             database.compact(settings, if_sparse=True)
         figures = {"rescued": rescued, "reported": reported, "held": recorder.run.held}
-        last_run.write(settings.state, replace(recorder.report, last_run=time.time(), **figures))
+        last_run.write(settings.state, replace(recorder.last_run, last_run=time.time(), **figures))
 
 
 def rebuild(settings: Settings, kind: str = "rebuild") -> Run:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from nbmilter.classifier import example
 from nbmilter.classifier.example import Example
 from nbmilter.config.settings import Settings
-from nbmilter.labels import Label, Verdict
+from nbmilter.labels import Label, Rule, Verdict
 from nbmilter.learning.changes import SAMPLE
 from nbmilter.learning.pending import PendingVotes
 from nbmilter.learning.people import People
@@ -31,15 +31,16 @@ from nbmilter.store.ledger import Ledger
 from nbmilter.store.votes import Reason, Vote
 
 TRAPS = "(traps)"
+MOST_REPORTS = 1000  # from one user in one run
 
 _WAITING = "(reports)"  # their place among the states of the mailboxes
 _LAG_SECONDS = 5  # by which the history may be behind the mail
 _FEW = 10  # reports, whose originals are quicker to search for one by one
 
 
-class Report(msgspec.Struct, frozen=True):
+class UserReport(msgspec.Struct, frozen=True):
     user: str
-    says: str
+    feedback: str
     message_id: str
     seal: str
     at: float
@@ -59,17 +60,17 @@ def known_digests(recorder: Recorder, pending: PendingVotes) -> dict[bytes, byte
     return {vote.copy.key: vote.copy.digest for vote in (*recorder.votes, *pending)}
 
 
-def waiting_reports(ledger: Ledger) -> list[Report]:
+def waiting_reports(ledger: Ledger) -> list[UserReport]:
     packed = ledger.mailbox_states([_WAITING]).get(_WAITING)
-    return msgspec.msgpack.decode(packed, type=list[Report]) if packed else []
+    return msgspec.msgpack.decode(packed, type=list[UserReport]) if packed else []
 
 
-def save_waiting_reports(ledger: Ledger, reports: list[Report]) -> None:
+def save_waiting_reports(ledger: Ledger, reports: list[UserReport]) -> None:
     if reports != waiting_reports(ledger):
         ledger.save_mailbox_states({_WAITING: msgspec.msgpack.encode(reports)})
 
 
-class Harvest:
+class HistoryVotes:
     """What the history has gained since the last run. `skipped` counts what gave no vote."""
 
     def __init__(self, settings: Settings, recorder: Recorder, pending: PendingVotes) -> None:
@@ -81,9 +82,9 @@ class Harvest:
 
     def gather(self) -> None:
         recorder, now = self._recorder, time.time()
-        since = recorder.report.history_read if recorder.report.history_read <= now else 0
+        since = recorder.last_run.history_read if recorder.last_run.history_read <= now else 0
         new, trapped = self._news(since)
-        oldest = now - self._settings.history.days * 86400
+        oldest = now - self._settings.history.seconds
         waiting = [report for report in waiting_reports(recorder.ledger) if report.at > oldest]
         reports = sorted({*waiting, *new}, key=lambda report: report.at)
         if reports or trapped:
@@ -91,34 +92,42 @@ class Harvest:
         for record in trapped:
             self._vote(TRAPS, Label.SPAM, Reason.TRAPPED, record)
         unmatched = self._match(reports)
-        if lost := sum(report.says != ANSWERED for report in set(new).intersection(unmatched)):
+        if lost := sum(report.feedback != ANSWERED for report in set(new).intersection(unmatched)):
             self.skipped["a report on no message that its sender got through this host"] += lost
         save_waiting_reports(
             recorder.ledger, unmatched[-SAMPLE:] if self._settings.database else []
         )
         if self._settings.user_senders:
             self._update.record(recorder.senders)
-        recorder.report = replace(recorder.report, history_read=now - _LAG_SECONDS)
+        recorder.last_run = replace(recorder.last_run, history_read=now - _LAG_SECONDS)
 
-    def _news(self, since: float) -> tuple[list[Report], Iterable[Record]]:
-        """The latest of each kind. Answers are wanted only where reports are."""
+    def _news(self, since: float) -> tuple[list[UserReport], Iterable[Record]]:
+        """Reports, answers and trap mail from then on. Answers count only with `reports` set."""
         settings = self._settings
-        reports: defaultdict[bool, deque[Report]] = defaultdict(lambda: deque(maxlen=SAMPLE))
+        reports: defaultdict[str, list[UserReport]] = defaultdict(list)
+        answers: deque[UserReport] = deque(maxlen=SAMPLE)
         trapped: deque[Record] = deque(maxlen=SAMPLE)
-        has_reports = bool(settings.reports.spam or settings.reports.ham)
         for record in history.read(settings, Record, since):
-            if record.says and has_reports:
-                reports[record.says == ANSWERED] += self._reports_in(record)
-            elif record.key and any(recipient in settings.traps for recipient in record.to):
+            if _is_trapped(record, settings):
                 trapped.append(record)
-        return [report for own in reports.values() for report in own], trapped
+            for report in self._reports_in(record) if record.feedback and settings.reports else ():
+                if report.feedback == ANSWERED:
+                    answers.append(report)
+                elif len(reports[report.user]) < MOST_REPORTS:
+                    reports[report.user].append(report)
+                else:
+                    self.skipped[f"past {MOST_REPORTS} reports from one user"] += 1
+        return [*answers, *(report for own in reports.values() for report in own)], trapped
 
-    def _reports_in(self, record: Record) -> Iterator[Report]:
+    def _reports_in(self, record: Record) -> Iterator[UserReport]:
         for user in self._people.writers(record.login, record.sender):
             if not is_ignored(user, self._settings.retrain):
-                yield from (Report(user, record.says, *names, record.at) for names in record.about)
+                yield from (
+                    UserReport(user, record.feedback, *names, record.at)
+                    for names in record.originals
+                )
 
-    def _match(self, reports: list[Report]) -> list[Report]:
+    def _match(self, reports: list[UserReport]) -> list[UserReport]:
         """Vote for each whose original is here, and return the rest."""
         names = {report.message_id or report.seal for report in reports} - {""}
         needles = list(map(history.needle, names)) if len(names) <= _FEW else []
@@ -140,11 +149,12 @@ class Harvest:
                 unmatched.append(report)
         return unmatched
 
-    def _count(self, report: Report, original: Record) -> None:
-        if report.says == ANSWERED:
-            self._vote(report.user, Label.HAM, Reason.ANSWERED, original)
+    def _count(self, report: UserReport, original: Record) -> None:
+        if report.feedback == ANSWERED:
+            if not original.is_forward:  # people forward spam too, to ask about it
+                self._vote(report.user, Label.HAM, Reason.ANSWERED, original)
             return
-        label = Label(report.says)
+        label = Label(report.feedback)
         was_wrong = original.verdict == label.other
         if label is Label.SPAM:
             reason, kind = Reason.REPORTED if was_wrong else Reason.JUNKED, Kind.JUNKED
@@ -159,3 +169,9 @@ class Harvest:
             self._pending.add(vote, found, f"queue id {record.id}")
         else:
             self.skipped["its features have left the history"] += 1
+
+
+def _is_trapped(record: Record, settings: Settings) -> bool:
+    """A bounce is no spam, and neither is mail that a list or a user's trust let through."""
+    is_doubtful = not record.sender or record.rule in (Rule.ALLOW, Rule.CORRESPONDENT, Rule.REPLY)
+    return bool(record.key) and not is_doubtful and any(x in settings.traps for x in record.to)

@@ -16,13 +16,17 @@ from nbmilter.config.settings import Settings
 from nbmilter.filter.scanner import Scanner
 from nbmilter.labels import Label
 from nbmilter.learning.changes import Changes
-from nbmilter.learning.glances import Glances
+from nbmilter.learning.header_scan import HeaderScan
+from nbmilter.learning.mailbox_state import MailboxState
 from nbmilter.learning.pending import PendingVotes
 from nbmilter.learning.policy import Status
 from nbmilter.learning.recording import local_model, recording
-from nbmilter.learning.reported import Harvest
+from nbmilter.learning.reported import HistoryVotes
+from nbmilter.learning.spam_folders import is_mostly_spam
 from nbmilter.mailboxes import sources
 from nbmilter.mailboxes.batch import Skipped
+from nbmilter.mailboxes.folders import Folder
+from nbmilter.mailboxes.mailbox import folder_key
 from nbmilter.mailboxes.spool import Spool
 from nbmilter.store import database, last_run, state
 from nbmilter.store.ledger import Ledger
@@ -56,22 +60,22 @@ def retrain(settings: Settings, *, spool_only: bool = False, dry_run: bool = Fal
         state.holding(settings.state / "retrain.lock"),
         closing(PendingVotes(settings.state)) as pending,
     ):
-        changes, glances, mailboxes = _read(settings, spool, pending, spool_only=spool_only)
+        changes, header_scan, mailboxes = _read(settings, spool, pending, spool_only=spool_only)
         with recording(settings, "retrain", dry_run=dry_run) as recorder:
             recorder.rename(pending.renamed)
-            if glances:
-                glances.update.record(recorder.senders)
+            if header_scan:
+                header_scan.update.record(recorder.senders)
             if settings.learns_from_the_history:
-                harvest = Harvest(settings, recorder, pending)
-                harvest.gather()
-                changes.skipped += harvest.skipped
+                from_history = HistoryVotes(settings, recorder, pending)
+                from_history.gather()
+                changes.skipped += from_history.skipped
             votes = recorder.cast(pending)
             recorder.ledger.save_mailbox_states(changes.changed_states)
-            seconds = settings.history.days * 86400
+            seconds = settings.history.seconds
             recorder.ledger.add_overlooked(changes.overlooked, int(time.time()), seconds)
             if not spool_only:
                 figures = {"last_retrain": time.time(), "unreadable": len(changes.problems)}
-                recorder.report = replace(recorder.report, **figures)
+                recorder.last_run = replace(recorder.last_run, **figures)
         problems = changes.problems + ([] if dry_run else spool.empty())
     statuses = {(v.voter, v.copy.digest): own for v, own in recorder.selection.statuses.items()}
     cast = [
@@ -93,7 +97,7 @@ def retrain(settings: Settings, *, spool_only: bool = False, dry_run: bool = Fal
 
 def _read(
     settings: Settings, spool: Spool, pending: PendingVotes, *, spool_only: bool
-) -> tuple[Changes, Glances | None, int]:
+) -> tuple[Changes, HeaderScan | None, int]:
     """What has changed, and in how many mailboxes it was looked for."""
 
     @cache  # a night with nothing new never asks
@@ -101,27 +105,42 @@ def _read(
         with database.reading(settings) as connection:
             return {(vote.voter, vote.copy.digest): vote for vote in Ledger(connection).votes()}
 
+    @cache
+    def spam_folders(user: str) -> set[bytes]:
+        with database.reading(settings) as connection:
+            own = Ledger(connection).mailbox_states(x.address for x in everybody if x.user == user)
+        tallies = [
+            each for packed in own.values() for each in MailboxState.unpack(packed).tallies.items()
+        ]
+        return {name for name, tally in tallies if is_mostly_spam(tally)}
+
     mailboxes, problems = sources.mailboxes(settings.retrain)
-    users = {mailbox.user for mailbox in mailboxes}
+    everybody, users = mailboxes, {mailbox.user for mailbox in mailboxes}
     if spool_only:
         mailboxes, problems = [], []
     with database.reading(settings) as connection:
         states = Ledger(connection).mailbox_states(mailbox.address for mailbox in mailboxes)
         key = SenderLedger(connection).directory().key
-    glances = None
+    header_scan = None
     if settings.user_senders:
         report = last_run.read(settings.state)
-        glances = Glances(settings, key, (report and report.last_retrain) or 0, len(mailboxes))
-        glances.update.mailboxes = {mailbox.user for mailbox in mailboxes}
-    changes = Changes(pending, states, lambda *pair: last_votes().get(pair), glances)
+        header_scan = HeaderScan(
+            settings, key, (report and report.last_retrain) or 0, len(mailboxes)
+        )
+        header_scan.update.mailboxes = {mailbox.user for mailbox in mailboxes}
+    changes = Changes(pending, states, lambda *pair: last_votes().get(pair), header_scan)
     changes.problems += problems
     for move in spool.moves(users):
         if isinstance(move, Skipped):
             changes.problems.append(f"{move.source}: {move.reason}")
-        elif not sources.is_ignored(move.user, settings.retrain):
+        elif sources.is_ignored(move.user, settings.retrain):
+            continue
+        elif move.folder is not Folder.KEPT or folder_key(move.place) not in spam_folders(
+            move.user
+        ):
             changes.follow(move)
     changes.scan(mailboxes)
     model = local_model(settings)
     changes.judge_folders(model if model and Scanner(settings, model).is_trained else None)
     changes.problems += sources.unreadable_folders(mailboxes)
-    return changes, glances, len(mailboxes)
+    return changes, header_scan, len(mailboxes)

@@ -15,6 +15,7 @@ from nbmilter.filter.correspondents import Letter
 from nbmilter.learning.people import People
 from nbmilter.learning.senders import Kind, Senders, Sign
 from nbmilter.mail import address
+from nbmilter.mail.sender import Proof
 from nbmilter.monitoring.history import Record
 from nbmilter.store import database, senders, state
 from nbmilter.store.sender_files import Directory
@@ -39,9 +40,12 @@ class Update:
 
     def add_recorded(self, user: str, record: Record, kind: Kind, at: float) -> None:
         if record.author:
-            name = (record.message_id + record.seal).encode() if record.seal else record.key
-            sign = Sign(kind, crc32(name), int(record.at), at, noticed=time.time())
-            self.add(user, record.author, sign)
+            proof = record.proof if kind is Kind.JUNKED else Proof.PASS
+            self.add(
+                user,
+                record.author,
+                Sign(kind, _hash(record), int(record.at), at, proof, time.time()),
+            )
 
     def add_letter(self, user: str, recipients: Iterable[str], message_id: str, at: float) -> None:
         """The daemon and Sent both bring a letter, and its id makes that one sign."""
@@ -93,6 +97,16 @@ class Update:
                 directory.sealed.setdefault(alias, {})[user] = at
             if "@" not in user:
                 directory.domains[user] = sorted({address.split(alias)[1] for _, alias in own})
+
+
+def take_back_teaching(ledger: SenderLedger, user: str, record: Record) -> None:
+    with editing(ledger, user) as own:
+        if signs := own.signs.get(record.author):
+            signs[:] = [x for x in signs if (x.kind, x.message) != (Kind.TAUGHT, _hash(record))]
+
+
+def _hash(record: Record) -> int:
+    return crc32((record.message_id + record.seal).encode() if record.seal else record.key)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ _LIKELY = 0.9  # the probability of spam
 
 
 @dataclass
-class Sample:
+class FolderEvidence:
     """What one run has opened in one folder."""
 
     flagged: int = 0
@@ -39,13 +39,13 @@ def is_mostly_spam(tally: tuple[int, int]) -> bool:
 
 
 class Judge:
-    """An untrained site is judged by a model of this run's votes in Junk and the inboxes."""
+    """Without a trained model, it fits a temporary one to this run's other votes."""
 
     def __init__(self, model: Model | None, pending: PendingVotes, doubtful: set[Vote]) -> None:
         self._pending = pending
         self._model = cache(lambda: model or self._provisional_model(doubtful))
 
-    def tally(self, before: tuple[int, int], sample: Sample) -> tuple[int, int]:
+    def tally(self, before: tuple[int, int], sample: FolderEvidence) -> tuple[int, int]:
         """How many of how many messages were spam."""
         judged = self._read([vote.copy.key for vote in sample.settled])
         spam = before[0] + sample.flagged + sum(map(self._is_spam, judged))

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -15,14 +15,14 @@ from nbmilter.learning.pending import PendingVotes
 from nbmilter.learning.people import People
 from nbmilter.learning.recording import Recorder, recording
 from nbmilter.learning.senders import Kind
-from nbmilter.learning.senders_update import Update
+from nbmilter.learning.senders_update import Update, take_back_teaching
 from nbmilter.monitoring import history
 from nbmilter.monitoring.history import Record
 from nbmilter.store import state
 from nbmilter.store.votes import Reason, Vote
 
 
-class Taught(NamedTuple):
+class LearnCounts(NamedTuple):
     learned: int
     already_known: int
     moved: int
@@ -48,7 +48,7 @@ def teach(
     settings: Settings,
     examples: Mapping[Label, Iterable[Example]],
     records: Mapping[Label, Sequence[Record]],
-) -> Taught:
+) -> LearnCounts:
     state.prepare(settings.state)
     given: dict[Label, Counter[bytes]] = {label: Counter() for label in Label}
     with closing(PendingVotes(settings.state)) as pending:
@@ -74,15 +74,15 @@ def teach(
                 pending.discard(ADMINISTRATOR, digest)
             before = policy.decided(policy.standing(recorder.votes))
             cast = recorder.cast(pending)
-            if records[Label.HAM] and settings.user_senders:
-                _let_through(records[Label.HAM], recorder, settings)
+            if any(records.values()) and settings.user_senders:
+                _update_senders(records, recorder, settings)
     usable = sum(n for own in given.values() for digest, n in own.items() if digest not in both)
     learned = sum(vote.copy.digest not in before for vote in cast)
     moved = sum(before.get(vote.copy.digest) is vote.label.other for vote in cast)
     surplus = sum(
         v.voter == ADMINISTRATOR for v in recorder.selection.having(policy.Status.SURPLUS)
     )
-    return Taught(learned, usable - learned - moved, moved, len(both), surplus)
+    return LearnCounts(learned, usable - learned - moved, moved, len(both), surplus)
 
 
 def _example(settings: Settings, record: Record, digests: dict[bytes, bytes]) -> Example:
@@ -91,10 +91,21 @@ def _example(settings: Settings, record: Record, digests: dict[bytes, bytes]) ->
     raise Error(f"the features of {record.id} have left the history; raise history.megabytes")
 
 
-def _let_through(records: Iterable[Record], recorder: Recorder, settings: Settings) -> None:
-    update, people = Update(), People(recorder.senders.directory(), settings)
-    for record in records:
-        for user in {user for recipient in record.to for user in people.owners(recipient)}:
-            if user and user.isprintable():
-                update.add_recorded(user, record, Kind.TAUGHT, time.time())
-    update.record(recorder.senders)
+def _update_senders(
+    records: Mapping[Label, Sequence[Record]], recorder: Recorder, settings: Settings
+) -> None:
+    """Ham makes its sender a correspondent of its recipients. Teaching it as spam undoes that."""
+    ledger = recorder.senders
+    update, people = Update(), People(ledger.directory(), settings)
+
+    def recipients(label: Label) -> Iterator[tuple[str, Record]]:
+        for record in records[label]:
+            users = {user for recipient in record.to for user in people.owners(recipient)}
+            yield from ((user, record) for user in users if user and user.isprintable())
+
+    for user, record in recipients(Label.HAM):
+        update.add_recorded(user, record, Kind.TAUGHT, time.time())
+    update.record(ledger)
+    for user, record in recipients(Label.SPAM):
+        if ledger.signs(user):
+            take_back_teaching(ledger, user, record)

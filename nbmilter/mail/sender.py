@@ -80,6 +80,15 @@ def proof(message: Message, domain: str, authserv_id: str | None, *, relayed: bo
     return Proof.FAIL if failed else Proof.NONE
 
 
+def proof_if_checked(
+    message: Message, domain: str, authserv_id: str | None, *, relayed: bool
+) -> Proof:
+    """For junking a sender. Mail that the site has not checked is taken at its word."""
+    if authserv_id and "authentication-results" in message.headers:
+        return proof(message, domain, authserv_id, relayed=relayed)
+    return Proof.PASS
+
+
 class _Result(NamedTuple):
     method: str
     outcome: str

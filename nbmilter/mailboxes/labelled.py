@@ -1,4 +1,4 @@
-"""The examples in paths that were given under a label, less what that label cannot be meant for.
+"""Reads the paths given to `learn`, without deleted mail and, for ham, without Junk and Trash.
 
 Mail programs keep deleted copies, so the spam that a user moved to Junk is still in their inbox.
 And an export of all good mail holds its Junk and Trash too.
@@ -7,12 +7,13 @@ And an export of all good mail holds its Junk and Trash too.
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, TypeVar
 
 from nbmilter.classifier import example
 from nbmilter.errors import LeftOutError, UnreadableError
 from nbmilter.labels import Label
+from nbmilter.mail import wrappers
 from nbmilter.mail.message import parse
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes import batch, paths
@@ -49,7 +50,7 @@ class Tally:
 
 
 def each_example(
-    given: Iterable[str], label: Label | None, keep: Callable[[Found], Result], tally: Tally
+    given: Collection[str], label: Label | None, keep: Callable[[Found], Result], tally: Tally
 ) -> Iterator[Result]:
     """What `keep` makes of each. With no label, nothing is left out."""
 
@@ -61,6 +62,9 @@ def each_example(
         return False
 
     def work(mail: Mail) -> list[tuple[Result, str]]:
+        is_chosen = mail.source in given or mail.source.lower().endswith(".eml")
+        if label is Label.HAM and mail.wrapper == wrappers.FORWARD and not is_chosen:
+            raise LeftOutError("a forward in a mailbox, which may be asking about a spam")
         return [(keep(found), found.wrapper) for found in found_in(mail, label)]
 
     files = (

@@ -4,6 +4,7 @@ A source only reads. It lists Junk, Sent and the kept folders, and leaves out ma
 deleted, which is the old copy of a move that has not been expunged yet.
 """
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, Self
 
@@ -67,7 +68,8 @@ def keys_in(places: Iterable[str], keys: Iterable[int]) -> set[int]:
 
 
 def folder_key(name: str) -> bytes:
-    return _hash(name).to_bytes(8)
+    """The same however the source spells the folder's name."""
+    return _hash("/".join(re.split("[./]", name.casefold())).removeprefix("inbox/")).to_bytes(8)
 
 
 def _high_bits(place: str) -> int:

@@ -32,6 +32,7 @@ class Move(NamedTuple):
     marks: Marks
     mail: Mail
     at: float
+    place: str  # the folder's name
 
 
 class Spool:
@@ -98,9 +99,8 @@ class Spool:
         flags = ["\\Junk"] if event == "junk" else []
         kind = classify(re.split(r"[./]", place), self._folders, flags)
         # A person made this move, so they have seen the message, whatever its flags.
-        return Move(
-            user, kind, Marks(read=True, out_of_junk=event == "rescue"), mail, status.st_mtime
-        )
+        marks = Marks(read=True, out_of_junk=event == "rescue")
+        return Move(user, kind, marks, mail, status.st_mtime, place)
 
 
 def _is_another_login(owner: int, user: str) -> bool:

@@ -23,11 +23,12 @@ class Service:
         return Session(lambda: self.mail_filter)
 
     def record(self, outcome: Outcome) -> None:
-        stamp, _, _, action, reason, failure, _, _ = outcome.decision
+        decision = outcome.decision
+        stamp, action, failure = decision.stamp, decision.action, decision.failure
         verdict = stamp.verdict if stamp else "skipped"
         facts: dict[str, str | float] = {"queue_id": outcome.queue_id or "-", "verdict": verdict}
         if not stamp:
-            facts["reason"] = reason
+            facts["reason"] = decision.reason
         elif verdict is not Verdict.ERROR:
             facts["score"] = round(stamp.score, 2)
             self.meters.seconds.observe(outcome.seconds)

@@ -14,13 +14,14 @@ from typing import NamedTuple
 
 from nbmilter.config.lists import IP
 from nbmilter.config.settings import Settings
+from nbmilter.filter import reports
 from nbmilter.filter.correspondents import Letter, letter
 from nbmilter.filter.decision import SPAM_HEADERS, Decision, Filter
 from nbmilter.filter.policy import Envelope
 from nbmilter.mail import address, outgoing, stamp
 from nbmilter.mail.excerpt import Excerpt, Raw
 from nbmilter.mail.message import Message, parse, parse_headers
-from nbmilter.milter import entry
+from nbmilter.milter import history_record
 from nbmilter.milter.wire import PROBE
 from nbmilter.monitoring.history import ANSWERED, Record
 
@@ -94,7 +95,7 @@ class Session:
             decision = mail_filter.exempt(exemption) if exemption else mail_filter.failed(error)
         try:
             if settings.history.enabled and envelope.sender != PROBE:
-                recorded = entry.of(queue_id, envelope, message, decision, settings)
+                recorded = history_record.of(queue_id, envelope, message, decision, settings)
             if exemption and message:
                 written = _read_outgoing(envelope, raw, message, recorded and recorded[0], settings)
         except Exception as error:  # noqa: BLE001 - and around what is noted of it
@@ -124,13 +125,13 @@ def _read_outgoing(
     envelope: Envelope, raw: Raw, message: Message, record: Record | None, settings: Settings
 ) -> Letter | None:
     """Note in the record what it reports or answers, and return it if it makes correspondents."""
-    if label := entry.reported_as(envelope, settings):
+    if label := reports.label_of(envelope, settings):
         if record and envelope.sender:
-            record.says, record.about = label, entry.reported(raw)
+            record.feedback, record.originals = label, reports.originals(raw)
         return None
     written = letter(envelope, message)
     if record and written and written.recipients and (thread := outgoing.answers(message)):
-        record.says, record.about = ANSWERED, [(thread[-1], "")]
+        record.feedback, record.originals = ANSWERED, [(thread[-1], "")]
     return written if settings.user_senders else None
 
 

@@ -24,15 +24,16 @@ from nbmilter.config.lists import Entry, pattern, patterns_for
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.labels import Label
+from nbmilter.mail.sender import Proof
 
-ANSWERED = "answered"  # what a record `says` of the mail that it replies to
+ANSWERED = "answered"  # the `feedback` on the mail that it replies to
 RECORDS, FEATURES = ".jsonl", ".features"
 _MOST_DELAY = 600  # seconds from a message to the start of its segment
 _SEGMENT = re.compile(r"\d+\.\d+-\d+\.jsonl")
 _CHUNK_BYTES = 1 << 22
 
 
-class Brief(msgspec.Struct, omit_defaults=True, gc=False):
+class RecordSummary(msgspec.Struct, omit_defaults=True, gc=False):
     """As much of a record as the figures of a report need."""
 
     at: float
@@ -45,7 +46,7 @@ class Brief(msgspec.Struct, omit_defaults=True, gc=False):
     key: bytes = b""  # of its features
 
 
-class Record(Brief, omit_defaults=True, gc=False):
+class Record(RecordSummary, omit_defaults=True, gc=False):
     id: str = ""  # the mail server's queue id
     message_id: str = ""
     client: str = ""
@@ -58,14 +59,16 @@ class Record(Brief, omit_defaults=True, gc=False):
     reason: str = ""  # why it was skipped
     shares: list[int] = []  # in hundredths of a point: the baseline, and then each field's
     seal: str = ""
-    says: str = ""  # of outgoing mail: that the mail it is `about` is spam or ham, or is answered
-    about: list[tuple[str, str]] = []  # each by its Message-ID, and its seal if that is known
+    proof: Proof = Proof.PASS  # this and the next are noted only where there are `reports`
+    is_forward: bool = False
+    feedback: str = ""  # of outgoing mail: that its `originals` are spam or ham, or answered
+    originals: list[tuple[str, str]] = []  # each by its Message-ID, and its seal if that is known
     offset: int = 0  # of its features
     size: int = 0
     segment: str = ""  # filled in when it is read
 
 
-Kind = TypeVar("Kind", bound=Brief)
+Kind = TypeVar("Kind", bound=RecordSummary)
 
 
 def folder(settings: Settings) -> Path:
@@ -97,7 +100,7 @@ def read(
 ) -> Iterator[Kind]:
     """In order within each segment. With `needles`, only the lines that hold one of them."""
     since, decoder = (
-        max(since, time.time() - settings.history.days * 86400),
+        max(since, time.time() - settings.history.seconds),
         msgspec.json.Decoder(kind),
     )
     for path in segments(settings, since):
@@ -153,7 +156,7 @@ def needle(text: str) -> bytes:
     return msgspec.json.encode(text.encode(errors="replace").decode())[1:-1]
 
 
-def _time(record: Brief) -> float:
+def _time(record: RecordSummary) -> float:
     return record.at
 
 
@@ -167,6 +170,7 @@ def _lines(path: Path, needles: Collection[bytes]) -> Iterator[bytes]:
             for wanted in needles:
                 end = 0
                 while (at := chunk.find(wanted, end)) >= 0:
-                    end = chunk.find(b"\n", at) % (len(chunk) + 1) + 1
+                    newline = chunk.find(b"\n", at)
+                    end = len(chunk) if newline < 0 else newline + 1
                     spans.add((chunk.rfind(b"\n", 0, at) + 1, end))
             yield from (chunk[start:end] for start, end in sorted(spans))

@@ -25,7 +25,7 @@ MOST_WAITING = 2000  # records
 _BATCH_SECONDS = 0.05
 _LAST_SECONDS = 2  # that a worker waits for the disk when it ends
 _SEGMENT_SECONDS = 3600
-_SEGMENTS = 64  # at least so many make a full history, which shrinks by one at a time
+_SEGMENTS = 64  # a segment is at most 1/64 of the limit, so pruning frees a little at a time
 
 
 class Writer:
@@ -101,7 +101,7 @@ def prune(settings: Settings) -> None:
             with suppress(FileNotFoundError):
                 if entry.name.endswith((RECORDS, FEATURES)):
                     files.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
-    most, oldest = _most_bytes(settings), time.time() - settings.history.days * 86400
+    most, oldest = _most_bytes(settings), time.time() - settings.history.seconds
     room = most - min(settings.workers / _SEGMENTS, 0.5) * most  # for the segments to come
     for suffix, share in ((RECORDS, 0.5), (FEATURES, 1)):
         own_room, used = room * share, 0

@@ -15,7 +15,7 @@ import msgspec
 from nbmilter.config.settings import Settings
 from nbmilter.labels import Label, Rule, Verdict
 from nbmilter.monitoring import history
-from nbmilter.monitoring.history import Brief, Record
+from nbmilter.monitoring.history import Record, RecordSummary
 
 FEWEST_DECIDED = 20  # disagreements, before any advice is given
 
@@ -75,7 +75,7 @@ def compile_report(settings: Settings, since: float, truth: Mapping[bytes, Label
     scores: Counter[tuple[float, bool]] = Counter()
     beside = _Beside()
     levels = reject_thresholds(settings)
-    for record in history.read(settings, Brief, since):
+    for record in history.read(settings, RecordSummary, since):
         day = days[_date(record.at // 900)]
         day[record.verdict] += 1
         if record.action in ("reject", "quarantine"):
@@ -113,7 +113,7 @@ class _Beside:
         self._counts: Counter[tuple[bool, bool, Label | None]] = Counter()
         self._listed: list[tuple[tuple[bool, bool, bool, float], bytes]] = []
 
-    def add(self, record: Brief, said: Label | None) -> None:
+    def add(self, record: RecordSummary, said: Label | None) -> None:
         ours, theirs = record.verdict == Verdict.SPAM, record.other is Label.SPAM
         self.has_spoken |= record.other is not None
         self._counts[ours, theirs, said] += 1

@@ -41,10 +41,10 @@ class Dovecot:
         """Patterns for `retrain.maildirs`. There are none for another kind of store."""
         if self._is_new:
             driver, path, control = map(
-                self._setting, ("mail_driver", "mail_path", "mail_control_path")
+                partial(_setting, self._given), ("mail_driver", "mail_path", "mail_control_path")
             )
         else:
-            driver, path, *options = f"{self._setting('mail_location')}:".split(":")
+            driver, path, *options = f"{_setting(self._given, 'mail_location')}:".split(":")
             control = dict(each.partition("=")[::2] for each in options).get("CONTROL", "")
         if driver not in ("maildir", ""):
             self._plan.notes.append(
@@ -77,7 +77,9 @@ class Dovecot:
             )
             for path in sorted((SHIPPED / "config/dovecot/sieve").iterdir())
         ]
-        if files.install(RULE, self._rule()) | any(changed) and not plan.root:
+        changed.append(files.install(RULE, self._rule()))
+        is_compiled = Path(_SCRIPT).with_suffix(".svbin").exists()
+        if (any(changed) or not is_compiled) and not plan.root:
             plan.add(
                 "compile the Sieve scripts, and reload Dovecot", partial(self._activate, files)
             )
@@ -105,17 +107,16 @@ class Dovecot:
         if self._is_new:
             return shipped("config/dovecot/2.4/95-nbmilter-filing.conf")
         names = (f"sieve_before{number if number > 1 else ''}" for number in itertools.count(1))
-        free = next(name for name in names if self._setting(name) in ("", _SCRIPT))
-        extensions = self._setting("sieve_extensions").split()
+        # From the files, because `doveconf` shows only our own values once the rule is installed.
+        others = [x for x in self._config.parent.rglob("*.conf") if x != self._plan.path(RULE)]
+        theirs = "\n".join(path.read_text(errors="replace") for path in sorted(others))
+        free = next(name for name in names if not _setting(theirs, name))
+        extensions = _setting(theirs, "sieve_extensions").split()
         if not {"special-use", "+special-use"}.intersection(extensions):
             extensions.append("+special-use")
         text = shipped("config/dovecot/2.3/95-nbmilter-filing.conf")
         text = text.replace("  sieve_before =", f"  {free} =")
         return text.replace("= +special-use", f"= {' '.join(extensions)}")
-
-    def _setting(self, name: str) -> str:
-        found = re.search(rf"(?m)^ *{name} = (.*)", self._given)
-        return found[1].strip('" ') if found else ""
 
     def _homes(self) -> list[str]:
         """Patterns. The user database knows best, if it can be asked and has users yet."""
@@ -130,6 +131,11 @@ class Dovecot:
                     homes.add("/".join("*" if part in own else part for part in parts))
         stated = re.search(r"(?m)(?:\bhome ?= ?|^mail_home = )(/(?:%\{[^}]*\}|\S)+)", self._given)
         return sorted(homes) or [stated[1] if stated else "/home/*"]
+
+
+def _setting(text: str, name: str) -> str:
+    found = re.findall(rf"(?m)^\s*{name} *= *([^#\n]*)", text)
+    return found[-1].strip('" ') if found else ""
 
 
 def _as_pattern(path: str) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from nbmilter.config.load import DEFAULT_FILE, load
 from nbmilter.config.settings import Settings
+from nbmilter.errors import Error
 from nbmilter.setup import mail_server, service
 from nbmilter.setup.dovecot import RULE, SPOOL_HOOK, Dovecot
 from nbmilter.setup.files import Files, shipped
@@ -36,7 +37,10 @@ def install(plan: Plan, files: Files) -> None:
 
 
 def remove(plan: Plan, files: Files) -> None:
-    settings = _settings(plan)
+    try:
+        settings = _settings(plan)
+    except Error:  # a mistake in the configuration must not keep it installed
+        settings = Settings()
     if postfix := Postfix.found(plan):
         postfix.disconnect(files, settings)
     elif plan.path("/etc/mail/sendmail.mc").exists():
@@ -53,7 +57,7 @@ def remove(plan: Plan, files: Files) -> None:
     if plan.path(SPOOL_HOOK).exists():
         plan.notes.append(f"Delete {SPOOL_HOOK}, reload Dovecot, and run this again.")
     if plan.steps:
-        service.forget(plan)
+        service.reload_systemd(plan)
         plan.notes.append(
             f"The user {service.USER} and what was learned, in {settings.state}, stay."
         )

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from nbmilter.config.settings import Settings
 from nbmilter.doctor import other_filters, postconf
+from nbmilter.doctor.postconf import Milter
 from nbmilter.doctor.postfix import names_us, spelling
+from nbmilter.errors import Error
 from nbmilter.setup.files import Files, shipped
 from nbmilter.setup.plan import Plan, run, succeeds
 
 _MILTERS, _ACTION = "smtpd_milters", "milter_default_action"
 _DELIVERY = ("mailbox_transport", "mailbox_command", "virtual_transport", "local_transport")
+_ENTRY = re.compile(r"{[^}]*}|[^\s,{]+")
 _SENDMAIL_MC = "/etc/mail/sendmail.mc"
 
 
@@ -35,7 +38,7 @@ class Postfix:
         """All that might name another spam filter."""
         names = _MILTERS, "content_filter", "smtpd_proxy_filter", "mailbox_command"
         options = [value for name, value in self._ask("-xP").items() if name.endswith(names)]
-        return [*self._ask("-x", *names).values(), *options]
+        return _ENTRY.findall(" ".join([*self._ask("-x", *names).values(), *options]))
 
     def delivers_through_dovecot(self) -> bool:
         return bool(re.search("lmtp|dovecot", " ".join(self._ask("-x", *_DELIVERY).values())))
@@ -71,21 +74,34 @@ class Postfix:
 
     def disconnect(self, files: Files, settings: Settings) -> None:
         """Milters that were added since stay, and so does an action that they now rely on."""
-        receipt, now = files.receipt, self._ask("-n").get(_MILTERS, "")
-        ours = re.escape(str(settings.listen))
-        entry = "|".join(
-            filter(None, [re.escape(receipt.milter), rf"{{\s*{ours}\b[^}}]*}}", rf"{ours}\b"])
-        )
-        left = re.sub(rf"[\s,]*(?:{entry})", "", now).strip(" ,")
-        changes = {_MILTERS: left} if left else {_MILTERS: None} | receipt.postfix
+        receipt, given = files.receipt, self._ask("-n")
+        services = postconf.receiving_services(self._program, self._folder)
+
+        def is_ours(entry: str) -> bool:
+            milter = Milter(re.split(r"[\s,]", entry.strip("{} "))[0], "")
+            return entry == receipt.milter or any(
+                names_us(milter, settings.listen, x) for x in services
+            )
+
+        for name, value in self._ask("-P").items():
+            if name.endswith(_MILTERS) and any(map(is_ours, _ENTRY.findall(value))):
+                raise Error(
+                    f"first take nbmilter out of {name} in master.cf, or its mail may be deferred"
+                )
+        changes: dict[str, str | None] = {}
+        for name in (_MILTERS, f"non_{_MILTERS}"):
+            entries = _ENTRY.findall(given.get(name, ""))
+            if any(map(is_ours, entries)):
+                changes[name] = ", ".join(x for x in entries if not is_ours(x)) or None
+        if _MILTERS in changes and not changes[_MILTERS]:
+            changes |= receipt.postfix
 
         def change() -> None:
-            if left != now:
-                self._set(changes)
+            self._set(changes)
             receipt.milter, receipt.postfix = "", {}
 
-        if left != now or receipt.milter:
-            self._plan.add(f"take nbmilter out of Postfix's {_MILTERS}", change)
+        if changes or receipt.milter:
+            self._plan.add("take nbmilter out of Postfix's milters", change)
             self._reload()
 
     def _ask(self, *arguments: str) -> dict[str, str]:

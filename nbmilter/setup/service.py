@@ -18,7 +18,11 @@ USER, SPOOL_GROUP = "nbmilter", "nbmilter-spool"
 LINK = "/usr/local/bin/nbmilter"  # which the shipped files name
 
 _UNITS = "/etc/systemd/system"
-_ENABLED = ("nbmilter.socket", "nbmilter.service", "nbmilter-retrain.timer")
+_SOCKET, _SERVICE, _TIMER = _ENABLED = (
+    "nbmilter.socket",
+    "nbmilter.service",
+    "nbmilter-retrain.timer",
+)
 _SCRIPT = "/etc/init.d/nbmilter"
 
 
@@ -48,9 +52,7 @@ def install(plan: Plan, files: Files, settings: Settings) -> None:
             )
             is_changed = files.install(name, _adapted(f"systemd/{path.name}", settings))
             if kind == "socket" and is_changed and plan.path(name).exists():
-                plan.command(
-                    "systemctl", "stop", "nbmilter.socket", "nbmilter.service"
-                )  # it has a new address
+                plan.command("systemctl", "stop", _SOCKET, _SERVICE)  # it has a new address
     else:
         files.install(_SCRIPT, _adapted("config/init.d/nbmilter", settings), 0o755)
         files.install("/etc/cron.d/nbmilter", _adapted("config/cron/nbmilter", settings))
@@ -65,9 +67,9 @@ def start(plan: Plan) -> None:
     """Or restart, since the program may be new."""
     if _has_systemd(plan):
         plan.command("systemctl", "daemon-reload")
-        plan.command("systemctl", "enable", "--now", *_ENABLED[::2])
-        plan.command("systemctl", "enable", _ENABLED[1])
-        plan.command("systemctl", "restart", _ENABLED[1])
+        plan.command("systemctl", "enable", "--now", _SOCKET, _TIMER)
+        plan.command("systemctl", "enable", _SERVICE)
+        plan.command("systemctl", "restart", _SERVICE)
     else:
         plan.command("update-rc.d", "nbmilter", "defaults")
         plan.command(_SCRIPT, "restart")
@@ -88,8 +90,7 @@ def stop(plan: Plan, files: Files) -> None:
         plan.add(f"delete {LINK}", partial(_unlink, files))
 
 
-def forget(plan: Plan) -> None:
-    """Once the units are gone."""
+def reload_systemd(plan: Plan) -> None:
     if _has_systemd(plan):
         plan.command("systemctl", "daemon-reload")
 

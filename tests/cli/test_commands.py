@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from nbmilter import __version__
 from nbmilter.cli import cli
 from nbmilter.store import model_file
 from tests import hostile, samples
@@ -128,11 +129,15 @@ def test_text_from_mail_cannot_drive_the_terminal(trained_site):
 def test_each_command_has_examples_and_takes_a_configuration(name):
     command = cli.get_command(None, name)
     assert f"nbmilter {name}" in command.epilog
-    assert "config" in [parameter.name for parameter in command.params]
+    writes_it = name == "setup"
+    assert writes_it or "config" in [parameter.name for parameter in command.params]
 
 
 def test_version_and_completion():
-    assert subprocess.check_output([*NBMILTER, "--version"]).startswith(b"nbmilter 1.")
+    assert subprocess.check_output([*NBMILTER, "--version"]).decode().split() == [
+        "nbmilter",
+        __version__,
+    ]
     asking = {"_NBMILTER_COMPLETE": "bash_complete", "COMP_WORDS": "nbmilter le", "COMP_CWORD": "1"}
     assert b"learn" in subprocess.check_output(NBMILTER, env=os.environ | asking)
 

@@ -1,6 +1,7 @@
 """Faults under load through Postfix. No mail is lost or misjudged, and the daemon recovers."""
 
 import os
+import re
 import resource
 import signal
 import sys
@@ -84,7 +85,7 @@ def test_a_bad_model_or_configuration_leaves_the_old_one_in_force(trained_site):
         partial(os.truncate, path, 5000),
         partial(path.write_bytes, b""),
         partial(put_in_place, path, good[:-1] + b"\1"),
-        partial(put_in_place, path, good.replace(b"model 2 1.0.0", b"model 9 9.0.0", 1)),
+        partial(put_in_place, path, re.sub(rb"model 2 [\d.]+", b"model 9 9.0.0", good, count=1)),
         path.unlink,
     ]
     with Daemon(trained_site) as daemon, Postfix(daemon.listen) as postfix:

@@ -148,3 +148,14 @@ def test_on_sendmail_it_prints_the_line_to_add(root):
     root.put("etc/mail/sendmail.mc", "MAILER(`smtp')dnl\n")
     assert "INPUT_MAIL_FILTER(`nbmilter', `S=inet:8895@127.0.0.1" in root.setup()
     assert root.files()["etc/mail/sendmail.mc"] == "MAILER(`smtp')dnl\n"
+
+
+def test_removal_finds_our_entry_however_it_is_spelt(root):
+    root.with_postfix(
+        "smtpd_milters = inet:localhost:8891 inet:localhost:8895\n"
+        "non_smtpd_milters = inet:127.0.0.1:8895\n"
+    )
+    root.setup()
+    root.put("etc/nbmilter/nbmilter.yaml", "a mistake")
+    root.setup("--remove")
+    assert root.files()["etc/postfix/main.cf"] == MAIN_CF + "smtpd_milters = inet:localhost:8891\n"

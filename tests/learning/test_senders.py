@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbmilter.learning import glances, senders
+from nbmilter.learning import header_scan, senders
 from nbmilter.learning.senders import Kind, Senders, Sign
 from nbmilter.mail.sender import Proof
 from nbmilter.store.sender_files import Standing
@@ -247,8 +247,8 @@ def test_a_move_counts_once_when_the_spool_and_the_mailbox_both_show_it(users):
 
 
 def test_what_a_night_has_no_room_for_waits_for_the_next(users, monkeypatch):
-    monkeypatch.setattr(glances, "GLANCES", 0)
-    monkeypatch.setattr(glances, "FEWEST_GLANCES", 2)
+    monkeypatch.setattr(header_scan, "MOST_HEADERS", 0)
+    monkeypatch.setattr(header_scan, "FEWEST_HEADERS", 2)
     for number in range(3):
         users.put(f"To: {number}@client.example\n\n".encode(), ".Sent", "S", ANN, number)
     for known in (2, 3):

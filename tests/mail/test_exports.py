@@ -129,6 +129,15 @@ def test_a_folder_of_ham_gives_neither_its_junk_nor_deleted_copies(site):
     assert site.json("learn", "--spam", site.folder / "Mail/Junk")["learned"] == 1
 
 
+def test_a_forward_gives_no_ham_from_a_mailbox_and_blames_nobody_if_it_came_from_outside(site):
+    office, phish = Office(site), stamped(forward(A), "ham")
+    inbox = office.put(forward(SPAM), flags="S").parents[1]
+    assert examples(inbox)[0] == []
+    office.put(phish, ".Junk")
+    office.retrain()
+    assert office.labels([A, phish]) == [None, "spam"]
+
+
 def test_an_archive_is_refused_by_name(tmp_path):
     with tarfile.open(tmp_path / "junk.tgz", "w:gz") as archive:
         (member := tarfile.TarInfo("1.eml")).size = len(A)
@@ -187,6 +196,7 @@ def test_a_folder_of_mostly_spam_gives_no_ham_and_is_named_once(site, is_flagged
         office.put(marked, ".Rubbish", "S", days_old=9)
     assert "Rubbish: 20 of 20 are spam" in site.run("retrain").stderr
     office.put(samples.ham(1, 99)[0], ".Rubbish", "S", days_old=9)
+    office.report("rescue", stamped(samples.spam(1, 99)[0], "spam"), "INBOX.Rubbish")
     assert site.run("retrain").stderr == ""
     assert office.lessons() == (60, 40)
     assert digest(spam[40]) not in {vote.copy.digest for vote in office.votes()}

@@ -95,8 +95,10 @@ def test_a_recorded_message_is_the_lesson_that_its_copy_is_even_while_untrained(
     with Helpdesk(site) as desk:
         (first, one), (second, other) = (desk.receive(kind="spam") for _ in range(2))
     assert site.learn(ham=[one])["learned"] == 1
+    assert "is now a correspondent" in site.run("learn", "--ham-id", first).stdout
     counts = site.json("learn", "--spam-id", first, "--spam-id", second)
     assert (counts["moved"], counts["learned"]) == (1, 1)
+    assert PAT not in site.run("senders", "--user", ANN).stdout
     assert site.json("forget", site.save([other]))["forgotten"] == 1
     assert site.json("status")["spam"] == 1
     [row, *_] = site.run("lessons", "--each").stdout.splitlines()[1:]
@@ -169,7 +171,7 @@ def test_erasing_a_user_leaves_no_trace_and_spares_the_others(trained_site, zoe)
         office.put(mail_from(own), "", "RS", BOB)
         office.put(mail_from(PAT), "", "RS", BOB)
         office.retrain()
-        desk.send(mail_from(own), login=zoe, sender=own, recipients=[PAT])
+        desk.send(mail_from(own), login=zoe, sender=own, recipients=["new@client.example"])
         desk.receive(above=f"Subject: For {own}\n", to=BOB)
         desk.flushed()
         wait_until(lambda: "written to" in site.run("senders", "--user", zoe).stdout)
@@ -182,3 +184,11 @@ def test_erasing_a_user_leaves_no_trace_and_spares_the_others(trained_site, zoe)
     assert PAT in site.run("senders", "--user", BOB).stdout
     assert office.lessons() == (252, 250)
     assert "nothing is known" in site.run("forget", "--user", zoe, "--erase", exits=[2]).stderr
+
+
+def test_erasing_spares_a_namesake_elsewhere(trained_site):
+    with Helpdesk(trained_site) as desk:
+        desk.receive("bob@client.example", to=ANN)
+        desk.receive(to=BOB)
+    trained_site.run("forget", "--user", "bob", "--erase")
+    assert [each["from"] for each in history(trained_site)] == ["bob@client.example"]

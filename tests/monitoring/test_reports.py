@@ -130,3 +130,15 @@ def test_the_report_of_a_trial_beside_another_filter(trained_site):
 )
 def test_the_advice(figures, advice):
     assert _advice(*figures) == advice
+
+
+def test_reporting_a_forgery_spares_the_real_sender(trained_site):
+    results = "Authentication-Results: mx; dmarc={} header.from=client.example\n"
+    with Helpdesk(trained_site, allow={"authserv_id": "mx"}, **GATEWAY) as desk:
+        desk.send(
+            forward(desk.receive(above=results.format("fail"))[1]),
+            login=ANN,
+            recipients=[SPAM_DESK],
+        )
+    trained_site.run("retrain")
+    assert "junked if forged" in trained_site.run("senders", "--user", ANN).stdout

@@ -16,31 +16,30 @@ from nbmilter.learning.senders import Kind, Sign
 from nbmilter.learning.senders_update import Update
 from nbmilter.mail import outgoing, seal, sender
 from nbmilter.mail.message import Message, parse_headers
-from nbmilter.mail.sender import Proof, Sender
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped, attempt
 from nbmilter.mailboxes.folders import Folder
 from nbmilter.mailboxes.mailbox import Entry, Mailbox
 
-GLANCES = 250_000  # in one run, shared among the mailboxes
-FEWEST_GLANCES = 200  # that each mailbox gets even so
+MOST_HEADERS = 250_000  # in one run, shared among the mailboxes
+FEWEST_HEADERS = 200  # that each mailbox gets even so
 
 
-class Glances:
+class HeaderScan:
     def __init__(self, settings: Settings, key: bytes, last_look: float, mailboxes: int) -> None:
         self.update = Update()
         self._key, self._last_look = key, last_look
         self._authserv_id = settings.allow.authserv_id
-        self._has_reports = bool(settings.reports.spam or settings.reports.ham)
-        self._share = max(GLANCES // (mailboxes or 1), FEWEST_GLANCES)
+        self._has_reports = bool(settings.reports)
+        self._share = max(MOST_HEADERS // (mailboxes or 1), FEWEST_HEADERS)
 
-    def look(self, mailbox: Mailbox, entries: list[Entry], glanced: dict[int, bool]) -> None:
-        """`glanced` says of each entry that has been seen whether it had been read by then."""
-        due = [entry for entry in entries if _is_read_and_kept(entry) > glanced.get(entry.key, -1)]
+    def look(self, mailbox: Mailbox, entries: list[Entry], scanned: dict[int, bool]) -> None:
+        """`scanned` says of each entry that has been seen whether it had been read by then."""
+        due = [entry for entry in entries if _is_read_and_kept(entry) > scanned.get(entry.key, -1)]
         due.sort(key=lambda entry: -entry.arrived)
         chosen = sorted(due[: self._share], key=lambda entry: entry.place)
         for entry, mail in mailbox.read(chosen, heads=True) if chosen else ():
-            glanced[entry.key] = _is_read_and_kept(entry)
+            scanned[entry.key] = _is_read_and_kept(entry)
             if not isinstance(mail, Skipped) and isinstance(head := attempt(_head, mail), Message):
                 self._read(mailbox.user, entry, head)
 
@@ -80,15 +79,12 @@ class Glances:
             name = outgoing.message_id(message.as_the_daemon_saw_it()) + stamp.seal
         sign = Sign(kind, crc32(name.encode()), arrived, at)
         if kind is Kind.JUNKED:
-            sign = replace(sign, proof=self._proof(message, author), noticed=time.time())
+            relayed = bool((stamp := message.stamp) and stamp.via)
+            proof = sender.proof_if_checked(
+                message, author.domain, self._authserv_id, relayed=relayed
+            )
+            sign = replace(sign, proof=proof, noticed=time.time())
         self.update.add(user, str(author), sign)
-
-    def _proof(self, message: Message, author: Sender) -> Proof:
-        """Mail that the site has not checked is taken at its word."""
-        if not (self._authserv_id and "authentication-results" in message.headers):
-            return Proof.PASS
-        relayed = bool((stamp := message.stamp) and stamp.via)
-        return sender.proof(message, author.domain, self._authserv_id, relayed=relayed)
 
 
 def _is_read_and_kept(entry: Entry) -> bool:
