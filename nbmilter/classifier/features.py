@@ -56,7 +56,7 @@ _SENDERS_HEADERS = (
     "list-archive", "mailing-list", "x-beenthere", "x-mailman-version",
 )  # fmt: skip
 _NAME_HASHES = {name: zlib.crc32(name.encode()) for name in _SENDERS_HEADERS}
-_PIECE = re.compile(r"\s*(?:[^\s\u2e80-\ud7ff]{1,40}|\S{1,4})|\s+")  # CJK has no spaces
+_PIECE = r"\s*(?:[^\s\u2e80-\ud7ff]{1,40}|\S{1,4})|\s+"  # CJK has no spaces
 _HEADER_CHARS = 200
 _FIELD_CHARS = 1500
 
@@ -100,7 +100,7 @@ def spellings(message: Message) -> dict[int, Spelling]:
     around = [
         piece.strip()
         for text in reading.gram_texts
-        for piece in _PIECE.findall(text.decode())
+        for piece in re.findall(_PIECE, text.decode())
         for _ in piece.encode()
     ]
     joined = b"".join(reading.gram_texts)

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
+import click
+
 from nbmilter.labels import Label
 from nbmilter.mail.printable import plain, table_lines
 
@@ -56,21 +58,10 @@ def print_reasons(skipped: Counter[str], unwrapped: Counter[str]) -> None:
             print(f"  {count} {what}: {plain(reason)}")
 
 
-def progress(items: Iterable[Item], doing: str, total: int | None = None) -> Iterator[Item]:
+def progress(items: Iterable[Item], doing: str) -> Iterator[Item]:
     """The same items, counted on the terminal if there is one."""
-    if not sys.stderr.isatty():
-        yield from items
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = (doing, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
-    # Drawn from this thread, because the items may come from processes that are forked meanwhile.
-    with bars.Progress(
-        *columns, console=Console(stderr=True), transient=True, auto_refresh=False
+    is_hidden = not sys.stderr.isatty()
+    with click.progressbar(
+        items, label=doing, hidden=is_hidden, show_pos=True, file=sys.stderr, update_min_steps=100
     ) as bar:
-        task = bar.add_task(doing, total=total)
-        for done, item in enumerate(items):
-            if done % 200 == 0:
-                bar.update(task, completed=done, refresh=True)
-            yield item
+        yield from bar

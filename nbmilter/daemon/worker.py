@@ -14,6 +14,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -60,17 +61,19 @@ def run(listeners: list[socket.socket], channel: socket.socket, meters: Meters) 
     with suppress(OSError):  # let the mail server finish writing before we wake to read
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
-    def note(letter: Letter) -> None:
+    def send(letter: Letter) -> None:
         try:
             channel.send(msgspec.msgpack.encode(letter), socket.MSG_DONTWAIT)
         except OSError:
             meters.errors["senders"].inc()
 
     if mail_filter := snapshot.receive(channel):
-        service = Service(mail_filter, meters, note)
+        loop = uvloop.new_event_loop()
+        call_later = partial(loop.call_soon_threadsafe, loop.call_later)
+        service = Service(mail_filter, meters, send, call_later)
         del mail_filter  # or the first model would stay in memory for good
-        uvloop.run(_serve(listeners, channel, service))
-        service.history.close()
+        loop.run_until_complete(_serve(listeners, channel, service))
+        service.close()
 
 
 async def _serve(listeners: list[socket.socket], channel: socket.socket, service: Service) -> None:

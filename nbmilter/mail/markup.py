@@ -11,7 +11,8 @@ from itertools import islice, repeat
 from typing import NamedTuple
 
 _NEVER_SHOWN = re.compile(
-    r"<(?:!(?=--).*?(?:--!?>|\Z)|(?i:(style|script)[\s/>].*?(?:</\1[^>]*+>?|\Z)))", re.DOTALL
+    r"<(?=[!sS])(?:!(?=--).*?(?:--!?>|\Z)|(?i:(style|script)[\s/>][^<]*+.*?(?:</\1[^>]*+>?|\Z)))",
+    re.DOTALL,
 )
 _TAG = re.compile(r"(<([/!?]\w*+|[a-zA-Z]\w*+)[^>]*+>?)")  # all of it, and its name
 _ENTITY = re.compile(r"(&#?\w{1,10};?)")

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from nbmilter.mail import lookalikes, markup, mime, stamp
+from nbmilter.mail import markup, mime, stamp
 from nbmilter.mail.excerpt import Raw
 
 TEXT_CHARS = 30_000  # of visible text, which is all that is scored
@@ -130,6 +130,8 @@ def legible(text: str) -> str:
     if not odd:
         return text
     if not _SETTLED.fullmatch(odd):
+        from nbmilter.mail import lookalikes  # slow to load
+
         pieces = [text[at : at + _PIECE_CHARS] for at in range(0, len(text), _PIECE_CHARS)]
         text = "".join([unicodedata.normalize("NFKC", piece) for piece in pieces])
         return lookalikes.folded(text[:TEXT_CHARS])

@@ -43,6 +43,11 @@ def gather(chunks: Iterable[bytes], source: str, wrappers_left: int = _MOST_WRAP
     return mail._replace(wrapper=wrapped.kind, originals=tuple(originals))
 
 
+def as_it_is(chunks: Iterable[bytes], source: str) -> Mail:
+    """`gather`, without the search for messages inside it."""
+    return gather(chunks, source, 0)
+
+
 def _reduced(first: bytes, rest: Iterator[bytes], source: str) -> Mail:
     excerpt, second = Excerpt(), next(rest, b"")
     excerpt.feed(first)

@@ -30,18 +30,18 @@ class Skipped(NamedTuple):
 def each_message(
     paths: Iterable[str], work: Callable[[Mail], Result]
 ) -> Iterator[Result | Skipped]:
-    """`work` may raise UnreadableError to skip a message."""
-    return each_in_files(chain.from_iterable(map(files, paths)), work)
+    """`work` may raise UnreadableError to skip a message. Nothing is unwrapped."""
+    return each_in_files(chain.from_iterable(map(files, paths)), work, unwrap=False)
 
 
 def each_in_files(
-    names: Iterable[str], work: Callable[[Mail], Result]
+    names: Iterable[str], work: Callable[[Mail], Result], *, unwrap: bool = True
 ) -> Iterator[Result | Skipped]:
     def run(job: str | Mail | Skipped) -> list[Result | Skipped]:
-        mails = _read(job) if isinstance(job, str) else [job]
+        mails = _read(job, unwrap) if isinstance(job, str) else [job]
         return [mail if isinstance(mail, Skipped) else attempt(work, mail) for mail in mails]
 
-    return chain.from_iterable(parallel(run, _jobs(names)))
+    return chain.from_iterable(parallel(run, _jobs(names, unwrap)))
 
 
 def attempt(work: Callable[[Mail], Result], mail: Mail) -> Result | Skipped:
@@ -56,10 +56,10 @@ def attempt(work: Callable[[Mail], Result], mail: Mail) -> Result | Skipped:
         return Skipped(mail.source, f"internal error ({type(error).__name__})")
 
 
-def _jobs(names: Iterable[str]) -> Iterator[str | Mail | Skipped]:
+def _jobs(names: Iterable[str], unwrap: bool) -> Iterator[str | Mail | Skipped]:
     """A file of one or a few messages is one job. Others are read here, a job to each message."""
     for file in names:
-        yield from [file] if holds_one_message(file) or _is_small(file) else _read(file)
+        yield from [file] if holds_one_message(file) or _is_small(file) else _read(file, unwrap)
 
 
 def _is_small(file: str) -> bool:
@@ -72,8 +72,8 @@ def _is_small(file: str) -> bool:
     return stat.S_ISREG(status.st_mode) and status.st_size < _SMALL_FILE
 
 
-def _read(file: str) -> Iterator[Mail | Skipped]:
+def _read(file: str, unwrap: bool) -> Iterator[Mail | Skipped]:
     try:
-        yield from reading.read(file)
+        yield from reading.read(file, unwrap=unwrap)
     except UnreadableError as reason:
         yield Skipped(file, str(reason))

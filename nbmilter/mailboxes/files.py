@@ -13,7 +13,7 @@ from io import BufferedReader
 from pathlib import Path
 
 from nbmilter.errors import UnreadableError
-from nbmilter.mail.stored import MAX_MESSAGE_BYTES, Mail, gather
+from nbmilter.mail.stored import MAX_MESSAGE_BYTES, Mail, as_it_is
 from nbmilter.mailboxes.mailbox import HEAD_BYTES
 from nbmilter.mailboxes.reading import messages_in
 from nbmilter.mailboxes.unpacking import FROM_A_USER, chunks_of
@@ -59,7 +59,7 @@ def read_message(file: BufferedReader, source: str) -> Mail:
 
 
 def read_head(file: BufferedReader, source: str) -> Mail:
-    return gather([next(chunks_of(file, FROM_A_USER), b"")[:HEAD_BYTES]], source, 0)
+    return as_it_is([next(chunks_of(file, FROM_A_USER), b"")[:HEAD_BYTES]], source)
 
 
 def open_regular(name: str, within: int) -> BufferedReader:

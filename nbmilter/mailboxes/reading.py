@@ -9,7 +9,7 @@ from io import BufferedReader, FileIO
 from itertools import chain
 
 from nbmilter.errors import UnreadableError
-from nbmilter.mail.stored import MAX_MESSAGE_BYTES, Mail, gather
+from nbmilter.mail.stored import MAX_MESSAGE_BYTES, Mail, as_it_is, gather
 from nbmilter.mailboxes import mbox
 from nbmilter.mailboxes.paths import STDIN, holds_one_message
 from nbmilter.mailboxes.unpacking import FROM_THE_ADMINISTRATOR, chunks_of
@@ -25,18 +25,22 @@ _EMLX_FLAGS = re.compile(rb"<key>flags</key>\s*<integer>(\d{1,19})")
 _EMLX_DELETED = 0x2
 
 
-def read(path: str, *, split: bool = True) -> Iterator[Mail]:
+def read(path: str, *, split: bool = True, unwrap: bool = True) -> Iterator[Mail]:
     """The messages in one file."""
     try:
         with BufferedReader(FileIO(0, closefd=False) if path == STDIN else FileIO(path)) as file:
             chunks = chunks_of(file, FROM_THE_ADMINISTRATOR)
-            yield from messages_in(chunks, path, split=split and not holds_one_message(path))
+            split = split and not holds_one_message(path)
+            yield from messages_in(chunks, path, split=split, unwrap=unwrap)
     except OSError as error:
         raise UnreadableError(error.strerror or str(error)) from None
 
 
-def messages_in(chunks: Iterator[bytes], source: str, *, split: bool = False) -> Iterator[Mail]:
+def messages_in(
+    chunks: Iterator[bytes], source: str, *, split: bool = False, unwrap: bool = True
+) -> Iterator[Mail]:
     """The message in a file, or with `split` each message if the file is an mbox."""
+    one = gather if unwrap else as_it_is
     first = next(chunks, b"").removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
     if not first:
         raise UnreadableError("empty")
@@ -48,12 +52,12 @@ def messages_in(chunks: Iterator[bytes], source: str, *, split: bool = False) ->
     if title := _TITLE.match(first):
         first = first[title.end() :]
     if not first.startswith(b"From ") or first.startswith(b"From :"):
-        yield gather(chain([first], chunks), source)
+        yield one(chain([first], chunks), source)
     elif not split:
-        yield gather(chain([mbox.without_separator(first)], chunks), source)
+        yield one(chain([mbox.without_separator(first)], chunks), source)
     else:
         for number, pieces in enumerate(mbox.messages(chain([first], chunks)), 1):
-            mail = gather(pieces, source if number == 1 else f"{source}:{number}")
+            mail = one(pieces, source if number == 1 else f"{source}:{number}")
             yield mail._replace(is_deleted=True) if mbox.is_deleted(mail.raw.data) else mail
 
 

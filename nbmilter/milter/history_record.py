@@ -1,32 +1,25 @@
 """What the history keeps of one message."""
 
-import time
 from functools import lru_cache
 
 from nbmilter.classifier.example import key_of, packed_of
 from nbmilter.config.lists import IP
 from nbmilter.config.settings import Settings
-from nbmilter.filter.decision import Decision
-from nbmilter.filter.policy import Envelope
 from nbmilter.labels import Verdict
 from nbmilter.mail import address, other_filters, outgoing, sender
-from nbmilter.mail.message import Message
+from nbmilter.milter.session import Outcome
 from nbmilter.monitoring.history import Record
 
 _MOST_RECIPIENTS = 1000
 
 
-def of(
-    queue_id: str,
-    envelope: Envelope,
-    message: Message | None,
-    decision: Decision,
-    settings: Settings,
-) -> tuple[Record, bytes]:
-    """The record and the features. There is no `message` if it could not be read."""
+def of(outcome: Outcome, settings: Settings) -> tuple[Record, bytes]:
+    """The record and the features."""
+    envelope, message, decision = outcome.envelope, outcome.message, outcome.decision
     stamp, scored, packed = decision.stamp, decision.scored, b""
-    record = Record(time.time(), stamp.verdict if stamp else "skipped", decision.action)
-    record.id, record.client, record.login = queue_id, _text(envelope.client), envelope.login
+    record = Record(outcome.at, stamp.verdict if stamp else "skipped", decision.action)
+    record.id, record.client = outcome.queue_id, _text(envelope.client)
+    record.login = envelope.login
     record.sender, record.to = envelope.sender, envelope.recipients[:_MOST_RECIPIENTS]
     if not stamp:
         record.reason = decision.reason

@@ -8,6 +8,7 @@ import asyncio
 import os
 import socket
 import threading
+from dataclasses import dataclass, field
 from typing import Any
 
 import milter
@@ -22,6 +23,21 @@ Context = Any  # pymilter has no types
 # libmilter cannot acknowledge at once, and a reply to DATA saves a wait of 40 ms for that. Unless
 # it is told where the headers end, it never answers a message that has none.
 _STEPS = wire.WANTED_STEPS & ~sum(wire.STEPS[wire.SMFIC_DATA]) & ~wire.STEPS[wire.SMFIC_EOH][0]
+_HEADERS_AT_ONCE = 100
+
+
+@dataclass(slots=True)
+class _Connection:
+    session: Session
+    replies: dict[bytes, int]  # that each step is owed
+    names: list[bytes] = field(default_factory=list)  # of the headers not yet passed on
+    values: list[bytes] = field(default_factory=list)
+
+    def pass_headers_on(self) -> None:
+        """Many together cost hardly more than one."""
+        if self.names:
+            self.session.headers(self.names, self.values)
+            self.names, self.values = [], []
 
 
 class Engine:
@@ -42,7 +58,7 @@ class Engine:
         milter.set_envfrom_callback(_mail)
         milter.set_envrcpt_callback(_recipient)
         milter.set_header_callback(_header)
-        milter.set_eoh_callback(lambda context: _state(context)[1][wire.SMFIC_EOH])
+        milter.set_eoh_callback(_end_of_headers)
         milter.set_body_callback(_body)
         milter.set_eom_callback(self._end)
         milter.set_abort_callback(_abort)
@@ -74,12 +90,12 @@ class Engine:
             for step, (_, mute) in wire.STEPS.items()
         }
         self._open.add(session := self._service.session())
-        context.setpriv((session, replies))
+        context.setpriv(_Connection(session, replies))
         self._service.meters.connections.inc()
         return int(milter.CONTINUE)
 
     def _end(self, context: Context) -> int:
-        outcome = _state(context)[0].end(_macro(context, "i"))
+        outcome = _connection(context).session.end(_macro(context, "i"))
         decision = outcome.decision
         self._service.record(outcome)
         for name, index in outcome.removals:
@@ -95,50 +111,60 @@ class Engine:
 
     def _close(self, context: Context) -> int:
         if context.getpriv():
-            self._open.discard(_state(context)[0])
+            self._open.discard(_connection(context).session)
             self._service.meters.connections.inc(-1)
         return int(milter.CONTINUE)
 
 
-def _state(context: Context) -> tuple[Session, dict[bytes, int]]:
-    """The connection's session, and the reply that each step is owed."""
-    state: tuple[Session, dict[bytes, int]] = context.getpriv()
-    return state
+def _connection(context: Context) -> _Connection:
+    connection: _Connection = context.getpriv()
+    return connection
 
 
 def _connect(context: Context, _name: str, family: int, peer: Any) -> int:
-    session, replies = _state(context)
+    connection = _connection(context)
     address, port = peer[:2] if isinstance(peer, tuple) else ("", 0)
-    session.connect(address, port, is_unix=family == socket.AF_UNIX)
-    return replies[wire.SMFIC_CONNECT]
+    connection.session.connect(address, port, is_unix=family == socket.AF_UNIX)
+    return connection.replies[wire.SMFIC_CONNECT]
 
 
 def _mail(context: Context, sender: bytes, *_options: bytes) -> int:
-    session, replies = _state(context)
-    session.mail(sender, _macro(context, "{auth_authen}"))
-    return replies[wire.SMFIC_MAIL]
+    connection = _connection(context)
+    connection.session.mail(sender, _macro(context, "{auth_authen}"))
+    return connection.replies[wire.SMFIC_MAIL]
 
 
 def _recipient(context: Context, address: bytes, *_options: bytes) -> int:
-    session, replies = _state(context)
-    session.recipient(address)
-    return replies[wire.SMFIC_RCPT]
+    connection = _connection(context)
+    connection.session.recipient(address)
+    return connection.replies[wire.SMFIC_RCPT]
 
 
 def _header(context: Context, name: str, value: bytes) -> int:
-    session, replies = _state(context)
-    session.headers([name.encode()], [value])
-    return replies[wire.SMFIC_HEADER]
+    connection = _connection(context)
+    connection.names.append(name.encode())
+    connection.values.append(value)
+    if len(connection.names) >= _HEADERS_AT_ONCE:
+        connection.pass_headers_on()
+    return connection.replies[wire.SMFIC_HEADER]
+
+
+def _end_of_headers(context: Context) -> int:
+    connection = _connection(context)
+    connection.pass_headers_on()
+    return connection.replies[wire.SMFIC_EOH]
 
 
 def _body(context: Context, chunk: bytes) -> int:
-    session, replies = _state(context)
-    session.body(chunk)
-    return replies[wire.SMFIC_BODY]
+    connection = _connection(context)
+    connection.session.body(chunk)
+    return connection.replies[wire.SMFIC_BODY]
 
 
 def _abort(context: Context) -> int:
-    _state(context)[0].abort()
+    connection = _connection(context)
+    connection.pass_headers_on()
+    connection.session.abort()
     return int(milter.CONTINUE)
 
 

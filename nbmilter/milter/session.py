@@ -13,17 +13,11 @@ from ipaddress import IPv6Address, ip_address
 from typing import NamedTuple
 
 from nbmilter.config.lists import IP
-from nbmilter.config.settings import Settings
-from nbmilter.filter import reports
-from nbmilter.filter.correspondents import Letter, letter
 from nbmilter.filter.decision import SPAM_HEADERS, Decision, Filter
 from nbmilter.filter.policy import Envelope
-from nbmilter.mail import address, outgoing, stamp
+from nbmilter.mail import address, stamp
 from nbmilter.mail.excerpt import Excerpt, Raw
 from nbmilter.mail.message import Message, parse, parse_headers
-from nbmilter.milter import history_record
-from nbmilter.milter.wire import PROBE
-from nbmilter.monitoring.history import ANSWERED, Record
 
 MAX_RECIPIENTS = 50_000
 _RECIPIENT_BYTES = 400  # at most, as Python holds one
@@ -36,9 +30,11 @@ class Outcome(NamedTuple):
     queue_id: str
     decision: Decision
     removals: list[tuple[str, int]]  # each header by its index among its name, highest first
-    seconds: float
-    letter: Letter | None  # if it was outgoing, and makes correspondents
-    entry: tuple[Record, bytes] | None  # for the history
+    at: float
+    seconds: float  # that the decision took
+    envelope: Envelope
+    raw: Raw | None  # this and the next are none if the message could not be read
+    message: Message | None
 
 
 class Session:
@@ -81,25 +77,16 @@ class Session:
 
     def end(self, queue_id: str) -> Outcome:
         started, mail_filter, envelope = time.perf_counter(), self._filter(), self._envelope
-        settings, exemption = mail_filter.settings, mail_filter.policy.exemption(envelope)
-        message = written = recorded = None
+        exemption = mail_filter.policy.exemption(envelope)
+        raw = message = None
         try:
             raw = self._excerpt.close()
-            message = parse_headers(raw) if exemption else parse(raw)
-            decision = (
-                mail_filter.exempt(exemption)
-                if exemption
-                else mail_filter.decide(envelope, message)
-            )
+            if exemption:
+                message, decision = parse_headers(raw), mail_filter.exempt(exemption)
+            else:
+                decision = mail_filter.decide(envelope, message := parse(raw))
         except Exception as error:  # noqa: BLE001 - the boundary around one message
             decision = mail_filter.exempt(exemption) if exemption else mail_filter.failed(error)
-        try:
-            if settings.history.enabled and envelope.sender != PROBE:
-                recorded = history_record.of(queue_id, envelope, message, decision, settings)
-            if exemption and message:
-                written = _read_outgoing(envelope, raw, message, recorded and recorded[0], settings)
-        except Exception as error:  # noqa: BLE001 - and around what is noted of it
-            decision = decision._replace(failure=error)
         removals = [
             (_VERDICT_HEADERS[name], index)
             for name, count in self._forged.items()
@@ -107,9 +94,8 @@ class Session:
             for index in range(count, 0, -1)
         ]
         self.abort()
-        return Outcome(
-            queue_id, decision, removals, time.perf_counter() - started, written, recorded
-        )
+        seconds = time.perf_counter() - started
+        return Outcome(queue_id, decision, removals, time.time(), seconds, envelope, raw, message)
 
     def held_bytes(self) -> int:
         return self._excerpt.size + len(self._envelope.recipients) * _RECIPIENT_BYTES
@@ -119,20 +105,6 @@ class Session:
         self._excerpt = Excerpt()
         self._forged: dict[bytes, int] = {}
         self._in_body = False
-
-
-def _read_outgoing(
-    envelope: Envelope, raw: Raw, message: Message, record: Record | None, settings: Settings
-) -> Letter | None:
-    """Note in the record what it reports or answers, and return it if it makes correspondents."""
-    if label := reports.label_of(envelope, settings):
-        if record and envelope.sender:
-            record.feedback, record.originals = label, reports.originals(raw)
-        return None
-    written = letter(envelope, message)
-    if record and written and written.recipients and (thread := outgoing.answers(message)):
-        record.feedback, record.originals = ANSWERED, [(thread[-1], "")]
-    return written if settings.user_senders else None
 
 
 @lru_cache(4096)

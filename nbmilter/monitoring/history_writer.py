@@ -22,7 +22,8 @@ from nbmilter.monitoring.logs import describe, log
 from nbmilter.store import state
 
 MOST_WAITING = 2000  # records
-_BATCH_SECONDS = 0.05
+_IOV_MAX = 1024  # the most that one system call writes
+_PAUSE_SECONDS = 0.15  # after a write, so that a busy worker writes many at once
 _LAST_SECONDS = 2  # that a worker waits for the disk when it ends
 _SEGMENT_SECONDS = 3600
 _SEGMENTS = 64  # a segment is at most 1/64 of the limit, so pruning frees a little at a time
@@ -34,8 +35,7 @@ class Writer:
     def __init__(self, settings: Callable[[], Settings], count_loss: Callable[[int], None]) -> None:
         self._settings, self._count_loss = settings, count_loss
         self._waiting: deque[tuple[Record, bytes]] = deque()
-        self._has_work = threading.Event()
-        self._is_closing = False
+        self._has_work, self._closing = threading.Event(), threading.Event()
         self._segment, self._begun, self._written = "", 0.0, 0
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -49,29 +49,28 @@ class Writer:
             self._has_work.set()
 
     def close(self) -> None:
-        self._is_closing = True
+        self._closing.set()
         self._has_work.set()
         self._thread.join(_LAST_SECONDS)
 
     def _run(self) -> None:
         last_problem = ""
-        while self._waiting or not self._is_closing:
-            self._has_work.wait()
-            time.sleep(0 if self._is_closing else _BATCH_SECONDS)
-            if not self._is_closing:
+        while self._waiting or not self._closing.is_set():
+            if not self._waiting:
+                self._has_work.wait()
                 self._has_work.clear()
-            batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
+                continue
+            batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), _IOV_MAX))]
             try:
-                if batch:
-                    self._write(batch, self._settings())
+                self._write(batch, self._settings())
                 last_problem = ""
             except Exception as failure:  # noqa: BLE001 - the boundary around one batch
                 self._count_loss(len(batch))
                 self._segment = ""
                 if (problem := describe(failure)) != last_problem:
                     log("error", "history not written", reason=(last_problem := problem))
-            if self._is_closing:
-                self._has_work.set()
+            if len(batch) < _IOV_MAX:
+                self._closing.wait(_PAUSE_SECONDS)
 
     def _write(self, batch: list[tuple[Record, bytes]], settings: Settings) -> None:
         folder, now = history.folder(settings), time.time()
@@ -87,7 +86,7 @@ class Writer:
                 for record, packed in batch:
                     record.offset, record.size = offset, len(packed)
                     offset += len(packed)
-                self._written += file.write(b"".join([packed for _, packed in batch]))
+                self._written += os.writev(file.fileno(), [packed for _, packed in batch])
             with state.open_owned(folder / f"{self._segment}{RECORDS}") as file:
                 file.seek(0, os.SEEK_END)
                 self._written += file.write(_encoded([record for record, _ in batch]))

@@ -10,10 +10,13 @@ import re
 import select
 import time
 import traceback
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Literal
 
 from nbmilter.errors import Error
+
+Level = Literal["info", "warning", "error"]
 
 _BARE = re.compile(r"[!#-<>-~]+")  # printable ASCII but for the space, " and =
 
@@ -27,17 +30,28 @@ def use(style: Literal["text", "json"]) -> None:
     _as_json = style == "json"
 
 
-def log(level: Literal["info", "warning", "error"], event: str, /, **facts: str | float) -> None:
+def log(level: Level, event: str, /, **facts: str | float) -> None:
+    write([line(level, event, facts)])
+
+
+def line(level: Level, event: str, facts: Mapping[str, str | float]) -> bytes:
     now = _clock(int(time.time()))
     if _as_json:
-        line = json.dumps({"time": now, "level": level, "event": event, **facts})
-    else:
-        pairs = [
-            f" {key}={_word(fact) if isinstance(fact, str) else fact}"
-            for key, fact in facts.items()
-        ]
-        line = f"{now} {level} {event}{''.join(pairs)}"
-    _write(line)
+        return json.dumps({"time": now, "level": level, "event": event, **facts}).encode() + b"\n"
+    pairs = [f" {key}={_word(x) if isinstance(x, str) else x}" for key, x in facts.items()]
+    return f"{now} {level} {event}{''.join(pairs)}\n".encode()
+
+
+def write(lines: Iterable[bytes]) -> None:
+    """As many at a time as a pipe takes whole, so that the lines of two workers never mix."""
+    together = b""
+    for each in lines:
+        if together and len(together) + len(each) > select.PIPE_BUF:
+            _write(together)
+            together = b""
+        together += each
+    if together:
+        _write(together)
 
 
 def describe(failure: Exception) -> str:
@@ -48,13 +62,13 @@ def describe(failure: Exception) -> str:
     return f"{type(failure).__name__} at {place.filename}:{place.lineno}"
 
 
-def _write(line: str) -> None:
+def _write(lines: bytes) -> None:
     """A reader that has stalled is waited for once, and then loses lines until it is back."""
     global _is_stalled
     try:
         _is_stalled = not select.select((), (2,), (), 0 if _is_stalled else _PATIENCE_SECONDS)[1]
         if not _is_stalled:
-            os.write(2, f"{line}\n".encode())
+            os.write(2, lines)
     except OSError:
         return
 
