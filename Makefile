@@ -8,8 +8,10 @@ BIN := .venv/bin
 demo: .venv/has-nbmilter
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh demo/run
 
+# The tests start the command a thousand times, and spend much of their time waiting for servers.
 test: .venv/has-test
-	$(BIN)/pytest -n auto
+	$(BIN)/python -m compileall -q nbmilter
+	$(BIN)/pytest --dist worksteal -n $$(($$(nproc) + 1)) --maxprocesses 8
 
 lint: .venv/has-test
 	$(BIN)/ruff check

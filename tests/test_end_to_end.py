@@ -67,9 +67,11 @@ def relay(server, messages):
 @both_engines
 def test_the_public_corpus(server, engine, site, corpus, trained_state, socket_path):
     shutil.copytree(trained_state, site.state)
-    labels, paths = zip(*corpus[TAUGHT:], strict=True)
+    # Half each, in such a way that each server and each engine meets every message.
+    half = (server is Sendmail) != (engine == "libmilter")
+    labels, paths = zip(*corpus[TAUGHT + half :: 2], strict=True)
     messages = [numbered(number, path) for number, path in enumerate(paths)]
-    assert len(messages) == 2046
+    assert len(messages) == 1023
     if (server, engine) == (Sendmail, "libmilter"):  # which over TCP wait 80 ms for each message
         site.configure(listen=f"unix:{socket_path}")
     with (
@@ -79,7 +81,7 @@ def test_the_public_corpus(server, engine, site, corpus, trained_state, socket_p
         replies, files = relay(mta, messages)
         delivered = {number: path.read_bytes() for number, path in files.items()}
         checked = {line["source"]: line["score"] for line in site.check(mta.maildir)}
-        given = [float(score) for score in re.findall(r" score=(\S+)", daemon.log())]
+        given = [float(score) for score in re.findall(r" score=(\S+)", daemon.whole_log())]
         assert daemon.metric("nbmilter_errors_total") == 0
 
     assert len(given) == len(messages)
@@ -142,7 +144,7 @@ def test_postfix_gives_outgoing_mail_no_verdict(engine, trained_site):
         assert verdict_headers(postfix.deliver(FORGED + SPAM, login="alice")) == Counter()
         postfix.run("sendmail", "-f", "cron@example.org", "alice@example.org", stdin=SPAM)
         assert verdict_headers(postfix.delivered(2)[1].read_bytes()) == Counter()
-        assert re.findall(r"reason=(\w+)", daemon.log()) == ["authenticated", "local"]
+        assert re.findall(r"reason=(\w+)", daemon.whole_log()) == ["authenticated", "local"]
 
 
 @both_engines

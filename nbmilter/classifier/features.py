@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from nbmilter.mail.message import Message, legible
@@ -117,7 +118,7 @@ def _with_pairs(words: list[str]) -> list[str]:
     return words + [" ".join(pair) for pair in pairwise(words)]
 
 
-class _Texts(NamedTuple):
+class _Texts(Struct, frozen=True, gc=False):
     gram_texts: list[bytes]  # one for each field that is cut into 4-grams, in the order of `Field`
     body: bytes  # as `_letters` leaves it
     headers: bytes  # likewise

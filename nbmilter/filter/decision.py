@@ -3,7 +3,9 @@
 import math
 import time
 from enum import StrEnum
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from nbmilter.classifier.model import Model
 from nbmilter.config.settings import Settings
@@ -43,7 +45,7 @@ _REFUSALS = {
 }
 
 
-class Decision(NamedTuple):
+class Decision(Struct, frozen=True):
     stamp: Stamp | None  # none for outgoing mail
     remove: tuple[str, ...] = ()  # every header of these names
     add: tuple[tuple[str, str], ...] = ()  # and then these, from the top
@@ -85,8 +87,8 @@ class Filter:
         required = max(thresholds)
         scored = self._scanner.read(message)
         judged = self._scanner.judge(message, required, rule, scored)
-        shown = judged = judged._replace(
-            via="relay" if envelope.is_relayed else "", seal=_seal(mail)
+        shown = judged = replace(
+            judged, via="relay" if envelope.is_relayed else "", seal=_seal(mail)
         )
         if mail.is_shared():  # no reader may learn of another's settings or senders
             required = required if len(thresholds) == 1 else self.settings.thresholds.spam

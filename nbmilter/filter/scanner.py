@@ -1,6 +1,7 @@
 """The only way to judge a message with a model."""
 
-from typing import NamedTuple
+from msgspec import Struct
+from msgspec.structs import replace
 
 from nbmilter.classifier import features
 from nbmilter.classifier.calibration import POINTS_PER_MARGIN
@@ -22,7 +23,7 @@ PROVEN = (Rule.CORRESPONDENT, Rule.REPLY)
 UNPROVEN = (Rule.UNPROVEN_CORRESPONDENT, Rule.UNPROVEN_REPLY)
 
 
-class Scored(NamedTuple):
+class Scored(Struct, frozen=True, gc=False):
     """What the model makes of a message. An untrained one has no shares, and gives it 0."""
 
     features: features.Features
@@ -88,8 +89,8 @@ class Scanner:
             return judged
         if judged.verdict is not Verdict.UNTRAINED:
             score, probability = self._on_its_side(judged.verdict, judged.score, threshold)
-            judged = judged._replace(score=score, probability=probability)
-        return judged._replace(override="")
+            judged = replace(judged, score=score, probability=probability)
+        return replace(judged, override="")
 
     def _on_its_side(self, verdict: Verdict, score: float, threshold: float) -> tuple[float, float]:
         """A score that agrees with the verdict, and its probability.

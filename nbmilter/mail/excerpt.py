@@ -5,7 +5,8 @@ gives the same result however the stream was cut into chunks.
 """
 
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 PART_BYTES = 256 * 1024  # of the header section, and of any one part
 TOTAL_BYTES = 512 * 1024  # after which the rest of the message counts as one last part
@@ -24,7 +25,7 @@ _HOLLOW_PART = re.compile(
 )
 
 
-class Raw(NamedTuple):
+class Raw(Struct, frozen=True, gc=False):
     data: bytes
     cut: bool = False  # whether text was left out
 

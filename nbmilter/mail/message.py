@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from nbmilter.mail import markup, mime, stamp
 from nbmilter.mail.excerpt import Raw
@@ -34,7 +36,7 @@ _SETTLED = re.compile(
 )
 
 
-class Message(NamedTuple):
+class Message(Struct, frozen=True, gc=False):
     headers: mime.Headers
     text: str
     tags: list[str]
@@ -64,14 +66,14 @@ class Message(NamedTuple):
 
     @property
     def is_gtube(self) -> bool:
-        return any(GTUBE in part.text for part in self.parts)
+        return any(part.holds(GTUBE) for part in self.parts)
 
     def as_the_daemon_saw_it(self) -> "Message":
         """A stored copy, less the headers that it gained after the daemon stamped it."""
         if "x-nbmilter" not in self.headers or not (seen := self.stamp) or seen.received is None:
             return self
         headers = {name: lines for name, lines in self.headers.items() if name not in seen.lacks}
-        return self._replace(headers=headers).with_first_hops(seen.received)
+        return replace(self, headers=headers).with_first_hops(seen.received)
 
     def with_first_hops(self, count: int) -> "Message":
         """Only so many `Received` lines, from the bottom."""
@@ -79,24 +81,22 @@ class Message(NamedTuple):
         received = headers.pop("received", [])
         if count > 0 and received:
             headers["received"] = received[-count:]
-        return self._replace(headers=headers)
+        return replace(self, headers=headers)
 
 
 def parse_headers(raw: Raw) -> Message:
     """The message as if it had no body, which is much quicker."""
-    headers, undecoded, _, _ = mime.read_headers(raw.data)
-    return Message(headers, "", [], [], (), undecoded)
+    found = mime.read_headers(raw.data)
+    return Message(found.headers, "", [], [], (), found.undecoded)
 
 
 def parse(raw: Raw) -> Message:
-    headers, undecoded, parts, limits = mime.read(raw.data)
-    shown = [part for part in parts if part.shown and part.text]
-    text, tags, cut = _rendered(shown)
-    if not text and (others := [part for part in parts if part.text and not part.shown]):
+    found = mime.read(raw.data)
+    text, tags, cut = _rendered([part for part in found.parts if part.shown and part.text])
+    if not text and (others := [part for part in found.parts if not part.shown and part.text]):
         text, _, cut = _rendered(others)
-    return Message(
-        headers, text, tags, parts, (*limits, "size") if cut or raw.cut else limits, undecoded
-    )
+    limits = (*found.limits, "size") if cut or raw.cut else found.limits
+    return Message(found.headers, text, tags, found.parts, limits, found.undecoded)
 
 
 def _rendered(parts: list[mime.Part]) -> tuple[str, list[str], bool]:

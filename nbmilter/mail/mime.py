@@ -7,9 +7,9 @@ import binascii
 import re
 import string
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email_tree
+from msgspec import Struct
 
 from nbmilter.mail import address, charsets
 
@@ -47,14 +47,27 @@ _BOUNDARY = re.compile(rb"\n--\S.*")
 _SALVAGED_HEADER_BYTES = 1000
 
 
-class Part(NamedTuple):
+class Part(Struct, gc=False):
     kind: str  # the content type
     filename: str
-    text: str
+    _content: bytes = b""  # as it was sent
+    _headers: Headers = {}
+    _text: str | None = None
     shown: bool = True  # false for an alternative that a mail client passes over
 
+    @property
+    def text(self) -> str:
+        """Decoded on first use, which never comes for most of those that are not shown."""
+        if self._text is None:
+            self._text = _text(self.kind, self._content, self._headers) if self._content else ""
+        return self._text
 
-class Mime(NamedTuple):
+    def holds(self, phrase: str) -> bool:
+        """One that is not shown is searched as it was sent."""
+        return phrase in self.text if self.shown else phrase.encode() in self._content
+
+
+class Mime(Struct, frozen=True, gc=False):
     headers: Headers
     undecoded: Headers  # those of `_READ_AS_SENT`, where `headers` may differ
     parts: list[Part]
@@ -126,12 +139,13 @@ class _Walk:
         if depth > MAX_DEPTH or len(self.parts) >= MAX_PARTS:
             raise _NoTreeError("nesting" if depth > MAX_DEPTH else "parts")
         kind, children, starts = node.content_type, node.children, []
-        if not children and kind.startswith("multipart/"):
-            raise _NoTreeError  # its boundary is missing, and the parser has dropped its text
         if not children:
+            if kind.startswith("multipart/"):
+                raise _NoTreeError  # its boundary is missing, and the parser has dropped its text
             self.parts.append(_leaf(node, headers))
-        elif node.is_message and _encoding(headers).startswith("raw-"):
-            children = [_tree(_content(node, headers))]
+            return
+        if node.is_message and _encoding(headers).startswith("raw-"):
+            children = [_tree(_content(node.content or b"", headers))]
             depth += MAX_DEPTH // 3  # each such level is decoded and parsed all over again
         for child in children:
             starts.append(len(self.parts))
@@ -144,7 +158,7 @@ class _Walk:
         for start, end in reversed(list(pairwise(edges))):
             if any(part.kind == "text/html" and part.text for part in self.parts[start:end]):
                 for at in (*range(edges[0], start), *range(end, edges[-1])):
-                    self.parts[at] = self.parts[at]._replace(shown=False)
+                    self.parts[at].shown = False
                 return
 
 
@@ -203,8 +217,12 @@ def _headers(node: PyLazyMimePart) -> Headers:
 def _leaf(node: PyLazyMimePart, headers: Headers) -> Part:
     kind = node.content_type
     if not kind.startswith("text/") and "/" in kind:
-        return Part(kind, node.filename, "")
-    content = _content(node, headers)
+        return Part(kind, node.filename)
+    return Part(kind, node.filename, node.content or b"", headers)
+
+
+def _text(kind: str, sent: bytes, headers: Headers) -> str:
+    content = _content(sent, headers)
     content_type = headers.get("content-type", [""])[0][:_MOST_DECODED_CHARS]
     declared = _CHARSET.search(content_type)
     if not declared and kind == "text/html":
@@ -212,15 +230,15 @@ def _leaf(node: PyLazyMimePart, headers: Headers) -> Part:
     text = charsets.decode(content, declared[1] if declared else "utf-8")
     if _FLOWED_WITHOUT_SPACE.match(content_type):
         text = re.sub(r" \r?\n>* ?", "", text)
-    return Part(kind, node.filename, text)
+    return text
 
 
 def _encoding(headers: Headers) -> str:
     return headers.get("content-transfer-encoding", [""])[0].lower()
 
 
-def _content(node: PyLazyMimePart, headers: Headers) -> bytes:
-    content, encoding = node.content or b"", _encoding(headers)
+def _content(content: bytes, headers: Headers) -> bytes:
+    encoding = _encoding(headers)
     if encoding.startswith("raw-quoted"):
         return binascii.a2b_qp(content)
     if encoding.startswith("raw-base64"):

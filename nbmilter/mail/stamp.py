@@ -5,14 +5,15 @@ The header comes back from mailboxes that users control, so reading it never rai
 
 import math
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nbmilter.labels import Verdict
 
 HEADER = "X-NBMilter"
 
 
-class Stamp(NamedTuple):
+class Stamp(Struct, frozen=True, gc=False):
     verdict: Verdict
     score: float = 0.0
     probability: float = 0.5

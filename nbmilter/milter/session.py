@@ -10,7 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import IPv6Address, ip_address
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nbmilter.config.lists import IP
 from nbmilter.filter.decision import SPAM_HEADERS, Decision, Filter
@@ -26,7 +27,7 @@ _VERDICT_HEADERS = {name.lower().encode(): name for name in (stamp.HEADER, *SPAM
 _VERDICT_HEADER = re.compile(rb"\n(%s)[ \t]*(?=\n)" % b"|".join(_VERDICT_HEADERS))
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct, frozen=True):
     queue_id: str
     decision: Decision
     removals: list[tuple[str, int]]  # each header by its index among its name, highest first

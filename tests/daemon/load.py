@@ -29,7 +29,7 @@ def mail_load(postfix, senders=2):
             reply = postfix.send(marked)
             assert reply.code == 250, reply
             sent.append(number)
-            time.sleep(0.01)
+            time.sleep(0.05)
         return sent
 
     with ThreadPoolExecutor(senders) as pool:

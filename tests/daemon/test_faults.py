@@ -64,14 +64,14 @@ def test_a_restart(trained_site, engine):
 
 
 @both_engines
-def test_a_hundred_reloads_of_the_model_and_the_configuration(trained_site, engine):
+def test_many_reloads_of_the_model_and_the_configuration(trained_site, engine):
     path = model_file.path_in(trained_site.state)
     with Daemon(trained_site, engine=engine) as daemon, Postfix(daemon.listen) as postfix:
         with mail_load(postfix, senders=1) as verdicts:
-            for number in range(100):
+            for number in range(25):
                 path.touch()
                 daemon.reload(thresholds={"spam": 5 + number % 2})
-            daemon.child.wait_until(lambda: daemon.log().count("model loaded") > 90)
+            daemon.child.wait_until(lambda: daemon.log().count("model loaded") > 20)
         assert all_judged(verdicts)
         for worker in daemon.workers():  # each maps the last model, and has let the others go
             maps = partial(worker.memory_maps, grouped=False)

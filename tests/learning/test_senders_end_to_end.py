@@ -64,7 +64,7 @@ def test_junking_and_rescuing(chain):
     assert send(tagged) == send(mail_from(NEWS), ALIAS) == ("Junk", "junked")
     for to in (BOB, SALES, f"{ANN} {BOB}"):
         assert send(mail_from(NEWS), to, BOB) == ("INBOX", "")
-    assert "rule=junked action=tag" in chain.daemon.log()
+    assert "rule=junked action=tag" in chain.daemon.whole_log()
     assert chain.daemon.metric("nbmilter_decisions_total", rule="junked") == 2
 
     move(tagged, "INBOX")

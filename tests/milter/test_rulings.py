@@ -109,7 +109,7 @@ def test_outgoing_mail_gets_no_verdict(trained_site, engine):
             with daemon.client(**peer) as client:
                 answer = client.ask(FORGED + SPAM, login=login)
             assert (answer.added, answer.removed, answer.refusal) == ([], removed, "")
-            assert f"verdict=skipped reason={reason} " in daemon.log().splitlines()[-1]
+            assert f"verdict=skipped reason={reason} " in daemon.whole_log().splitlines()[-1]
         with daemon.client() as client:
             assert not client.ask(SPAM, login="alice").refusal
             assert client.ask(SPAM).refusal

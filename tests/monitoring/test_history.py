@@ -112,7 +112,7 @@ def test_a_disk_that_hangs_or_fails_loses_history_and_delays_no_mail(trained_sit
             history_writer._locked(trained_site.settings, fcntl.LOCK_EX),
             desk.client() as client,
         ):
-            for _ in range(history_writer.MOST_WAITING + 500):
+            for _ in range(2 * history_writer.MOST_WAITING):
                 assert client.ask(b"\nhello", sender=PAT).added
             assert desk.metric("nbmilter_errors_total", kind="history") > 0
         wait_until(lambda: history(trained_site, "--id", desk.receive()[0]))

@@ -54,6 +54,12 @@ class Daemon:
     def log(self):
         return self.child.output()
 
+    def whole_log(self):
+        """Once it has every message so far, which a busy worker takes a moment to write."""
+        count = self.metric("nbmilter_messages_total")
+        self.child.wait_until(lambda: self.log().count(" message queue_id=") >= count)
+        return self.log()
+
     def workers(self):
         return psutil.Process(self.child.process.pid).children()
 

@@ -32,10 +32,11 @@ def test_restoring_over_lessons_is_asked_for_and_reaches_a_running_daemon(site, 
         first = daemon.stamp(UNSEEN[0])
         site.run("backup", site.folder / "backup")
         site.learn(spam=UNSEEN)
-        wait_until(lambda: daemon.stamp(UNSEEN[0]) != first)
+        wait_until(lambda: daemon.stamp(UNSEEN[0]).model != first.model)
         assert "--replace" in site.run("restore", site.folder / "backup", exits=(2,)).stderr
         site.run("restore", "--replace", site.folder / "backup")
-        wait_until(lambda: daemon.stamp(UNSEEN[0])[:4] == first[:4])
+        wait_until(lambda: daemon.stamp(UNSEEN[0]).model == first.model)
+        assert daemon.stamp(UNSEEN[0]).score == first.score
 
 
 @pytest.mark.parametrize("kept", [0, 10, 500_000])
