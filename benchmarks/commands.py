@@ -30,7 +30,7 @@ def measure(corpus, state, folder):
     ):
         ours = timed(site.run, "check", "--json", files)
         both = side_by_side(ours, timed(bogofilter.score, sorted(files.iterdir())))
-        yield Row(f"`check`, {name}", "s", *both, "Bogofilter", 1 / 2)
+        yield Row(f"`check`, {name}", "s", *both, "Bogofilter", 1 / 3)
 
     one = next(small.iterdir())
     numpy = timed(subprocess.run, [sys.executable, "-c", "import numpy"])

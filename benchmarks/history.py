@@ -1,7 +1,6 @@
 """What the history costs the daemon, and a million records cost the commands, for docs/speed.md."""
 
 import random
-import shutil
 import tempfile
 import time
 from functools import partial
@@ -14,7 +13,6 @@ from benchmarks.retrain import with_peak
 from benchmarks.table import HEADING, Row, side_by_side
 from nbmilter.labels import Label
 from nbmilter.monitoring import history
-from tests.command import Site
 from tests.servers.daemon import Daemon
 
 RECORDS, SEGMENTS = 1_000_000, 1000
@@ -46,11 +44,7 @@ def stretch(site):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        corpus = mail.read_corpus(mail.unpack_corpus(folder))
-        taught, unseen = corpus[: mail.TAUGHT], [message for _, message in corpus[mail.TAUGHT :]]
-        site, bare = (Site(tempfile.mkdtemp(dir=folder)) for _ in range(2))
-        site.learn(mail.labelled(taught, "ham"), mail.labelled(taught, "spam"))
-        shutil.copytree(site.state, bare.state)
+        site, bare, unseen = mail.twin_sites(folder)
         print(HEADING)
         with Daemon(site) as recording, Daemon(bare, history={"enabled": False}) as without:
             servers = [(each.listen, [each.child.process.pid]) for each in (recording, without)]

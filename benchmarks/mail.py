@@ -3,9 +3,12 @@
 import html
 import random
 import re
+import shutil
+import tempfile
 from email.message import EmailMessage
 
 from tests import public_data
+from tests.command import Site
 from tests.mail.reading import read
 
 TAUGHT = 4000
@@ -27,6 +30,15 @@ def read_corpus(index):
     return corpus
 
 
+def twin_sites(folder):
+    """Two sites with the same model, and the messages that it was not taught."""
+    corpus = read_corpus(unpack_corpus(folder))
+    one, other = (Site(tempfile.mkdtemp(dir=folder)) for _ in range(2))
+    one.learn(labelled(corpus[:TAUGHT], "ham"), labelled(corpus[:TAUGHT], "spam"))
+    shutil.copytree(one.state, other.state)
+    return one, other, [message for _, message in corpus[TAUGHT:]]
+
+
 def labelled(corpus, label):
     return [message for own, message in corpus if own == label]
 
@@ -39,7 +51,7 @@ def stretched(corpus, count):
 
 
 def with_html(corpus):
-    """The same headers and words as mail of about 8 KB. Three in four get styled HTML too."""
+    """The same headers and words as mail of about 8 KB. Nearly all get styled HTML too."""
     chance = random.Random(1)
     for label, original in corpus:
         head = original.partition(b"\n\n")[0] + b"\n"
@@ -47,7 +59,7 @@ def with_html(corpus):
         lines = re.findall(r".{1,160}(?: |$)", read(original).text[:6000])
         message = EmailMessage()
         message.set_content("\n".join(lines), cte="quoted-printable")
-        if chance.random() < 0.75:
+        if chance.random() < 0.95:
             page = "".join(_row(html.escape(line) + "\u2026", chance, 20) for line in lines)
             page = f"<html><head><style>{_STYLE}</style></head><body><table>{page}</table></body>"
             message.add_alternative(page, subtype="html", cte=chance.choice(_ENCODINGS))

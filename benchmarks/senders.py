@@ -1,7 +1,6 @@
 """What 10,000 users' senders and long lists cost, for docs/speed.md."""
 
 import random
-import shutil
 import tempfile
 import time
 from functools import partial
@@ -13,7 +12,6 @@ from benchmarks.table import HEADING, Row, side_by_side, timed
 from nbmilter.learning import senders_update
 from nbmilter.learning.senders import Kind, Sign
 from nbmilter.mail import sender
-from tests.command import Site
 from tests.filter.deciding import mail_from
 from tests.mail.reading import read
 from tests.servers.base import wait_until
@@ -51,11 +49,7 @@ def fill(site, real_senders):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        corpus = mail.read_corpus(mail.unpack_corpus(folder))
-        taught, unseen = corpus[: mail.TAUGHT], [message for _, message in corpus[mail.TAUGHT :]]
-        bare, full = (Site(tempfile.mkdtemp(dir=folder)) for _ in range(2))
-        bare.learn(mail.labelled(taught, "ham"), mail.labelled(taught, "spam"))
-        shutil.copytree(bare.state, full.state)
+        bare, full, unseen = mail.twin_sites(folder)
         fill(full, sorted({str(sender.of(read(message))) for message in unseen}))
         with Daemon(bare) as without, Daemon(full) as daemon:
             servers = [(each.listen, [each.child.process.pid]) for each in (daemon, without)]
