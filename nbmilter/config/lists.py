@@ -7,6 +7,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Address, IPv6Address, ip_network
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from nbmilter.mail import address
 IP = IPv4Address | IPv6Address
 
 _DOMAIN = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[\w.:]+\]", re.ASCII)
+_LIKE_AN_ENTRY = re.compile(r"@|\.\w|::|:\w+:\w+:")  # lines above the first such are a title
 _COMMENT = re.compile(r"(^|\s)#.*")
 
 
@@ -52,8 +54,9 @@ def _read(path: Path) -> Iterator[Entry]:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as that") from None
-    for number, line in enumerate(text.splitlines(), 1):
-        for cell in re.split(r"[,;\t]", _COMMENT.sub("", line)):
+    lines = enumerate([_COMMENT.sub("", line) for line in text.splitlines()], 1)
+    for number, line in dropwhile(lambda numbered: not _LIKE_AN_ENTRY.search(numbered[1]), lines):
+        for cell in re.split(r"[,;\t]", line):
             if cell := cell.strip().strip('"').strip():
                 yield Entry(cell, f"{path}, line {number}: ")
 

@@ -52,7 +52,8 @@ def odd_character(file: Path) -> str:
 def describe(error: msgspec.ValidationError) -> str:
     complaint = _COMPLAINT.fullmatch(str(error))
     problem, path = (complaint["problem"], complaint["path"] or "") if complaint else (error, "")
-    allowed = _allowed(_type_at(path))
+    is_our_own = isinstance(error.__cause__, ValueError)  # and so says all that there is to say
+    allowed = "" if is_our_own else _allowed(_type_at(path))
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", str(problem)):
         path, problem = f"{path}.{unknown[1]}", "unknown key"
     for pattern, words in _IN_WORDS.items():

@@ -127,8 +127,8 @@ def _beside(found: Comparison) -> Iterator[_Section]:
     counts = found.agreement
     yield _Section(
         "Beside the other filter",
-        f"Where they disagreed, users sided with nbmilter {found.sided_with_us} times, and with "
-        f"the other filter {found.sided_with_them} times. Of the good mail, nbmilter alone flagged "
+        f"Of the disagreements, users settled {found.sided_with_us} for nbmilter and "
+        f"{found.sided_with_them} for the other filter. Of the good mail, nbmilter alone flagged "
         f"{found.good_mail_only_we_flagged}, and the other alone "
         f"{found.good_mail_only_they_flagged}.",
         ("", "the other: spam", "the other: ham"),

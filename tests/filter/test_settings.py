@@ -173,7 +173,9 @@ def test_an_entry_that_cannot_match_is_refused(site, entry, reason):
 
 
 def test_a_list_in_a_file_of_its_own(site):
-    text = '\ufeff# Pests\r\n\r\nA@pest.example  # since May\r\n"b.example";c.example,\r\n'
+    text = (
+        '\ufeffOur pests\r\n# All\r\n\r\nA@pest.example  # since May\r\n"b.example";c.example,\r\n'
+    )
     (site.folder / "pests").write_text(text)
     (site.folder / "nets").write_text("198.51.100.0/24\n10.0.0.1/8\n")
     site.configure(block={"senders": ["./pests", "d.example"]})

@@ -52,6 +52,9 @@ def test_released_state_opens_with_the_same_lessons_and_verdicts(site, stored, n
     site.run("restore", backup)
     assert scores() == refitted
     assert site.json("learn", "--ham", stored / "taught.eml")["already_known"] == 1
+    for user, standings in expected.get("senders", {}).items():
+        rows = map(json.loads, site.run("senders", "--json", "--user", user).stdout.splitlines())
+        assert {row["sender"]: row["standing"] for row in rows} == standings
 
 
 def test_on_sqlite_a_restart_is_the_whole_upgrade(site):
