@@ -18,11 +18,7 @@ USER, SPOOL_GROUP = "nbmilter", "nbmilter-spool"
 LINK = "/usr/local/bin/nbmilter"  # which the shipped files name
 
 _UNITS = "/etc/systemd/system"
-_SOCKET, _SERVICE, _TIMER = _ENABLED = (
-    "nbmilter.socket",
-    "nbmilter.service",
-    "nbmilter-retrain.timer",
-)
+_SOCKET, _SERVICE, _TIMER = "nbmilter.socket", "nbmilter.service", "nbmilter-retrain.timer"
 _SCRIPT = "/etc/init.d/nbmilter"
 
 
@@ -40,7 +36,7 @@ def install(plan: Plan, files: Files, settings: Settings) -> None:
     if not plan.root:
         _require_runnable()
         _add_user(plan, settings)
-        if not (program().is_relative_to("/usr/bin") or os.path.lexists(LINK)):
+        if _needs_link():
             plan.add(f"link {LINK} to {program()}", partial(_link, files))
     if _has_systemd(plan):
         for path in sorted((SHIPPED / "systemd").iterdir()):
@@ -78,7 +74,7 @@ def start(plan: Plan) -> None:
 def stop(plan: Plan, files: Files) -> None:
     units = [
         each
-        for each in (*_ENABLED, "nbmilter-spool.path")
+        for each in (_SOCKET, _SERVICE, _TIMER, "nbmilter-spool.path")
         if plan.path(f"{_UNITS}/{each}").exists()
     ]
     if units and find("systemctl"):
@@ -153,7 +149,15 @@ def _adapted(name: str, settings: Settings) -> str:
     return text.replace("/var/spool/nbmilter", str(settings.retrain.spool))
 
 
+def _needs_link() -> bool:
+    """A link to an earlier installation would hide this one."""
+    if Path(LINK).is_symlink():
+        return (target := Path(LINK).resolve()).name == "nbmilter" and target != program()
+    return not (program().is_relative_to("/usr/bin") or Path(LINK).exists())
+
+
 def _link(files: Files) -> None:
+    Path(LINK).unlink(missing_ok=True)
     Path(LINK).symlink_to(program())
     files.receipt.link = LINK
 
