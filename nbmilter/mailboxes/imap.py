@@ -12,7 +12,7 @@ import ssl
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
@@ -149,8 +149,10 @@ class ImapMailbox:
     ) -> Iterator[tuple[Entry, Mail]]:
         with contextlib.closing(self):
             for place, group in groupby(entries, lambda entry: entry.place):
+                # Once for each connection, since the server may go over the whole folder.
+                select = lru_cache(1)(partial(_select, place))
                 for batch in batched(group, HEADS_PER_FETCH if heads else BODIES_PER_FETCH):
-                    yield from self._ask_about(place, partial(_bodies, batch, heads))
+                    yield from self._ask_about(place, partial(_bodies, select, batch, heads))
 
     def close(self) -> None:
         if self._client is not None:
@@ -233,8 +235,15 @@ def _is_text(flag: bytes | int | None) -> bool:
     return isinstance(flag, bytes)
 
 
-def _bodies(entries: list[Entry], heads: bool, client: IMAPClient) -> list[tuple[Entry, Mail]]:
-    validity = client.select_folder(entries[0].place, readonly=True)[b"UIDVALIDITY"]
+def _select(place: str, client: IMAPClient) -> int:
+    """The folder's UIDVALIDITY."""
+    return int(client.select_folder(place, readonly=True)[b"UIDVALIDITY"])
+
+
+def _bodies(
+    select: Callable[[IMAPClient], int], entries: list[Entry], heads: bool, client: IMAPClient
+) -> list[tuple[Entry, Mail]]:
+    validity = select(client)
     by_uid = {
         int(entry.name.partition("/")[2]): entry
         for entry in entries

@@ -10,6 +10,7 @@ from functools import partial
 
 import pytest
 
+from nbmilter.classifier.bayes import SLOTS
 from nbmilter.config.values import Address
 from nbmilter.daemon.worker import engine_named
 from nbmilter.errors import Error
@@ -75,7 +76,7 @@ def test_many_reloads_of_the_model_and_the_configuration(trained_site, engine):
         assert all_judged(verdicts)
         for worker in daemon.workers():  # each maps the last model, and has let the others go
             maps = partial(worker.memory_maps, grouped=False)
-            wait_until(lambda maps=maps: sum("memfd" in each.path for each in maps()) == 1)
+            wait_until(lambda maps=maps: sum(each.size == SLOTS * 4 for each in maps()) == 1)
 
 
 def test_a_bad_model_or_configuration_leaves_the_old_one_in_force(trained_site):

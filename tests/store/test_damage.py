@@ -23,7 +23,7 @@ def test_overwritten_bytes_are_noticed_and_can_be_repaired(trained_site, place):
     content = content.replace(
         *{
             "features": (packed[100:140], bytes(40)),
-            "a label": (b"hamlearn", b"hzmlearn", 1),
+            "a label": (b"hamlearn", b"hzmlearn", 100),  # the first few may lie in free space
             "a sender": (sender, bytes(8)),
         }[place]
     )
