@@ -18,18 +18,18 @@ from tests.servers.daemon import Daemon
 RECORDS, SEGMENTS = 1_000_000, 1000
 
 
-def stretch(site):
+def stretch(site, count=RECORDS):
     """The daemon's own records, repeated over 13 days among 10,000 users, beside another filter."""
     real, chance = list(history.read(site.settings, history.Record))[:5000], random.Random(1)
     folder, start = history.folder(site.settings), time.time() - 13 * 86400
     for path in history.segments(site.settings):
         path.unlink()
     for segment in range(SEGMENTS):
-        numbers = range(segment * RECORDS // SEGMENTS, (segment + 1) * RECORDS // SEGMENTS)
+        numbers = range(segment * count // SEGMENTS, (segment + 1) * count // SEGMENTS)
         records = [
             replace(
                 chance.choice(real),
-                at=start + number * 13 * 86400 / RECORDS,
+                at=start + number * 13 * 86400 / count,
                 id=f"{number:010X}",
                 to=[f"user{chance.randrange(10_000)}@example.org"],
                 other=chance.choice([Label.HAM, Label.HAM, Label.SPAM]),
