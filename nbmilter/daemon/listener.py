@@ -23,10 +23,9 @@ def listening(settings: Settings) -> Iterator[list[socket.socket]]:
         raise Error(f"cannot listen on {settings.listen}: {error}") from None
     with ExitStack() as stack:
         for listener in map(stack.enter_context, listeners):
+            listener.setblocking(False)  # since another worker may accept first
             if listener.family != socket.AF_UNIX:
-                listener.setsockopt(
-                    socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
-                )  # for its connections
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # it is inherited
                 # The mail server speaks first, so there is no need to wake before it has.
                 listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 1)
         yield listeners

@@ -6,7 +6,6 @@ ends when the mail server has closed those that it has. It cannot tell an idle o
 about to bring a message, and Postfix never connects twice in one SMTP session.
 """
 
-import asyncio
 import os
 import signal
 import socket
@@ -14,40 +13,45 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from typing import Protocol, cast
 
 import msgspec
-import uvloop
 
 from nbmilter.daemon import snapshot
 from nbmilter.errors import Error
 from nbmilter.filter.correspondents import Letter
+from nbmilter.milter.poller import READ, Poller
 from nbmilter.milter.service import Service
 from nbmilter.monitoring import logs
 from nbmilter.monitoring.metrics import Meters
 
 HEARTBEAT = b"."
 LINGER_SECONDS = 600  # twice as long as Postfix lets a client be silent
-_BEAT_SECONDS = 0.5
+_TICK_SECONDS = 0.1
 
 
 class Engine(Protocol):
-    async def serve(self, listeners: list[socket.socket], stop: asyncio.Event) -> None:
-        """Take connections until `stop`. Those that are open are served afterwards too."""
+    def tick(self) -> bool:
+        """Do what is done by the clock, and say whether it is still listening."""
+
+    def stop_listening(self) -> None:
+        """The connections that are open are still served."""
 
     def is_busy(self) -> bool: ...
 
 
-def engine_named(name: str) -> Callable[[Service], Engine]:
+EngineClass = Callable[[Service, list[socket.socket], Poller], Engine]
+
+
+def engine_named(name: str) -> EngineClass:
     if name == "libmilter" and sys.version_info >= (3, 12):
         raise Error(
             "engine: libmilter needs Python 3.11, since pymilter uses freed memory on later "
             "versions. Use `engine: builtin`, which gives the same verdicts"
         )
     try:
-        return cast(Callable[[Service], Engine], import_module(f"nbmilter.milter.{name}").Engine)
+        return cast(EngineClass, import_module(f"nbmilter.milter.{name}").Engine)
     except ImportError:
         raise Error(
             "engine: libmilter needs pymilter. Install gcc, python3-dev and libmilter-dev, "
@@ -68,16 +72,18 @@ def run(listeners: list[socket.socket], channel: socket.socket, meters: Meters) 
             meters.errors["senders"].inc()
 
     if mail_filter := snapshot.receive(channel):
-        loop = uvloop.new_event_loop()
-        call_later = partial(loop.call_soon_threadsafe, loop.call_later)
-        service = Service(mail_filter, meters, send, call_later)
+        service = Service(mail_filter, meters, send)
         del mail_filter  # or the first model would stay in memory for good
-        loop.run_until_complete(_serve(listeners, channel, service))
+        _serve(listeners, channel, service)
         service.close()
 
 
-async def _serve(listeners: list[socket.socket], channel: socket.socket, service: Service) -> None:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+def _serve(listeners: list[socket.socket], channel: socket.socket, service: Service) -> None:
+    poller, is_stopping = Poller(), False
+
+    def stop(*_: object) -> None:
+        nonlocal is_stopping
+        is_stopping = True
 
     def take_news() -> None:
         with suppress(ConnectionError):
@@ -85,20 +91,23 @@ async def _serve(listeners: list[socket.socket], channel: socket.socket, service
                 service.mail_filter = mail_filter
                 logs.use(mail_filter.settings.log.format)
                 return
-        loop.remove_reader(channel)
-        stop.set()
+        poller.forget(channel)
+        stop()
 
-    def beat() -> None:
+    def work() -> None:
         with suppress(OSError):
             channel.send(HEARTBEAT, socket.MSG_DONTWAIT)
-        loop.call_later(_BEAT_SECONDS, beat)
+        poller.run(_TICK_SECONDS)
+        service.catch_up()
 
-    loop.add_reader(channel, take_news)
-    loop.add_signal_handler(signal.SIGTERM, stop.set)
-    beat()
-    engine = engine_named(service.mail_filter.settings.engine)(service)
-    await engine.serve(listeners, stop)
+    signal.signal(signal.SIGTERM, stop)
+    poller.watch(channel, READ, take_news)
+    engine = engine_named(service.mail_filter.settings.engine)(service, listeners, poller)
+    while engine.tick() and not is_stopping:
+        work()
+    engine.stop_listening()
     deadline = time.monotonic() + LINGER_SECONDS
-    await asyncio.sleep(0.05)  # so that a connection just accepted is counted
+    work()  # so that a connection just accepted is counted
     while engine.is_busy() and time.monotonic() < deadline:
-        await asyncio.sleep(0.05)
+        engine.tick()
+        work()

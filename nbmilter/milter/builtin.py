@@ -1,100 +1,133 @@
-"""The built-in engine: asyncio moves the bytes of each connection's `Conversation`.
+"""The built-in engine: it moves the bytes of each connection's `Conversation`.
 
 A connection that misbehaves is closed alone, and the mail server goes on without the filter.
 """
 
-import asyncio
 import socket
 import time
-from contextlib import suppress
 from functools import partial
-from typing import cast
 
 from nbmilter.milter.conversation import Conversation
+from nbmilter.milter.poller import ACCEPT, READ, WRITE, Poller
 from nbmilter.milter.service import Service
 from nbmilter.milter.wire import ProtocolError
+from nbmilter.monitoring.logs import describe
 
 HANDSHAKE_SECONDS = 30
 MEMORY_BYTES = 512 << 20  # for all of a worker's messages in progress
+_READ_BYTES = 100_000
+_NO_WAIT = int(socket.MSG_DONTWAIT)
 
 
 class Engine:
-    def __init__(self, service: Service) -> None:
-        self.service = service
+    def __init__(self, service: Service, listeners: list[socket.socket], poller: Poller) -> None:
+        self.service, self.poller = service, poller
         self.connections: set[_Connection] = set()
         self.held = 0
+        self._listeners = listeners
 
-    async def serve(self, listeners: list[socket.socket], stop: asyncio.Event) -> None:
-        loop = asyncio.get_running_loop()
-        servers = [
-            await loop.create_server(
-                partial(_Connection, self, each.family != socket.AF_UNIX),
-                sock=each,
-                backlog=socket.SOMAXCONN,
-            )
-            for each in listeners
-        ]
-        while not stop.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), 0.25)
-            self._close_the_silent()
-            self.service.meters.connections.set(len(self.connections))
-        for server in servers:
-            server.close()
+    def tick(self) -> bool:
+        for listener in self._listeners:
+            self._queue_for(listener)
+        self._close_the_silent()
+        self.service.meters.connections.set(len(self.connections))
+        return bool(self._listeners)
+
+    def stop_listening(self) -> None:
+        while self._listeners:
+            with self._listeners.pop() as listener:
+                self.poller.forget(listener)
 
     def is_busy(self) -> bool:
         return bool(self.connections)
 
+    def _queue_for(self, listener: socket.socket) -> None:
+        """Behind the other workers. It also finds any connection that they have left waiting."""
+        is_tcp = listener.family != socket.AF_UNIX
+        self.poller.watch(listener, ACCEPT, partial(self._accept, listener, is_tcp))
+
+    def _accept(self, listener: socket.socket, is_tcp: bool) -> None:
+        try:
+            accepted, _ = listener.accept()
+        except BlockingIOError:  # another worker has it
+            return
+        except OSError as error:  # such as too many open files, so rest until the next tick
+            self.poller.forget(listener)
+            self.service.closed_early("refused", str(error))
+            return
+        if self.connections:  # so that sessions that are open together spread over the workers
+            self._queue_for(listener)
+        connection = _Connection(self, accepted, is_tcp)
+        if len(self.connections) > self.service.mail_filter.settings.connections.limit:
+            connection.drop("refused", "connections.limit is reached")
+        else:
+            connection.serve()
+
     def _close_the_silent(self) -> None:
         idle_seconds = self.service.mail_filter.settings.connections.idle_seconds
-        for connection in list(self.connections):
-            limit = idle_seconds if connection.talk.has_negotiated else HANDSHAKE_SECONDS
-            if connection.silence > min(limit, idle_seconds):
+        now, handshake_seconds = time.monotonic(), min(HANDSHAKE_SECONDS, idle_seconds)
+        for connection in [x for x in self.connections if now - x.heard > handshake_seconds]:
+            if now - connection.heard > idle_seconds or not connection.talk.has_negotiated:
                 connection.drop("protocol", "it went silent")
 
 
-class _Connection(asyncio.Protocol):
-    def __init__(self, engine: Engine, is_tcp: bool) -> None:
-        self._engine = engine
+class _Connection:
+    def __init__(self, engine: Engine, accepted: socket.socket, is_tcp: bool) -> None:
+        self._engine, self._socket = engine, accepted
         self._is_tcp = self._delays_acks = is_tcp
-        self._heard = time.monotonic()
+        self._unsent = b""
         self._held = 0
+        self.heard = time.monotonic()
         self.talk = Conversation(engine.service.session(), engine.service.record)
+        engine.connections.add(self)
+        engine.poller.watch(accepted, READ, self.serve)
 
-    @property
-    def silence(self) -> float:
-        return time.monotonic() - self._heard
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
-        engine = self._engine
-        if len(engine.connections) >= engine.service.mail_filter.settings.connections.limit:
-            self.drop("refused", "connections.limit is reached")
-        else:
-            engine.connections.add(self)
-
-    def data_received(self, data: bytes) -> None:
-        self._heard = time.monotonic()
+    def serve(self) -> None:
+        """Nothing is read while an answer waits, or a client that never reads would fill memory."""
         try:
-            answer = self.talk.receive(data)
+            if self._unsent:
+                self._send(self._unsent)
+            else:
+                self._receive()
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            self._close()
         except ProtocolError as error:
             self.drop("protocol", str(error))
-            return
-        if answer:
-            self.transport.write(answer)
-            self._delays_acks = self._is_tcp  # as the kernel does after each reply
-        if self.talk.is_over:
-            self.transport.close()
+        except Exception as error:  # noqa: BLE001 - the boundary around one connection
+            self.drop("protocol", describe(error))
+
+    def drop(self, kind: str, reason: str) -> None:
+        self._engine.service.closed_early(kind, reason)
+        self._close()
+
+    def _receive(self) -> None:
+        data = self._socket.recv(_READ_BYTES, _NO_WAIT)
+        self.heard = time.monotonic()
+        if answer := self.talk.receive(data):
+            self._send(answer)
+        if self.talk.is_over or not data:
+            self._close()
         elif not answer:
             self._await_more()
         elif self._held:
             self._hold(self.talk.held_bytes())
 
+    def _send(self, answer: bytes) -> None:
+        try:
+            unsent = answer[self._socket.send(answer, _NO_WAIT) :]
+        except BlockingIOError:
+            unsent = answer
+        if unsent or self._unsent:
+            self._engine.poller.watch(self._socket, WRITE if unsent else READ, self.serve)
+        self._unsent = unsent
+        self._delays_acks = self._is_tcp  # as the kernel does after each reply
+
     def _await_more(self) -> None:
         if self._delays_acks:  # and the server holds its next packet back for 40 ms, until the ACK
             self._delays_acks = False
-            connection = self.transport.get_extra_info("socket")
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         self._hold(self.talk.held_bytes())
         if self._engine.held > MEMORY_BYTES:
             self.drop("refused", "the messages in progress fill the memory set aside for them")
@@ -103,16 +136,8 @@ class _Connection(asyncio.Protocol):
         self._engine.held += size - self._held
         self._held = size
 
-    def pause_writing(self) -> None:
-        self.transport.pause_reading()  # or a client that never reads would fill our memory
-
-    def resume_writing(self) -> None:
-        self.transport.resume_reading()
-
-    def connection_lost(self, exc: Exception | None) -> None:
+    def _close(self) -> None:
         self._hold(0)
         self._engine.connections.discard(self)
-
-    def drop(self, kind: str, reason: str) -> None:
-        self._engine.service.closed_early(kind, reason)
-        self.transport.abort()
+        self._engine.poller.forget(self._socket)
+        self._socket.close()

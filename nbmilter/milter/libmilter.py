@@ -4,7 +4,6 @@ It uses pymilter's low-level module, where macros can be chosen. libmilter calls
 of its own, and serves one socket in each process.
 """
 
-import asyncio
 import os
 import socket
 import threading
@@ -15,6 +14,7 @@ import milter
 
 from nbmilter.filter.decision import Action
 from nbmilter.milter import wire
+from nbmilter.milter.poller import Poller
 from nbmilter.milter.service import Service
 from nbmilter.milter.session import Session
 
@@ -41,16 +41,13 @@ class _Connection:
 
 
 class Engine:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, listeners: list[socket.socket], _poller: Poller) -> None:
         self._service = service
         self._open: set[Session] = set()
-
-    async def serve(self, listeners: list[socket.socket], stop: asyncio.Event) -> None:
-        listener, *others = listeners
+        self._listener, *others = listeners
         for other in others:
             other.close()
-        listener.setblocking(False)  # or an accept that another worker won would hold the socket
-        milter.setconn(f"fd:{listener.fileno()}")
+        milter.setconn(f"fd:{self._listener.fileno()}")
         milter.setbacklog(socket.SOMAXCONN)
         milter.set_flags(wire.ABILITIES)
         milter.set_exception_policy(milter.CONTINUE)  # any other hangs a step that has no reply
@@ -65,16 +62,19 @@ class Engine:
         milter.set_close_callback(self._close)
         milter.register("nbmilter", negotiate=self._negotiate, data=lambda _: milter.CONTINUE)
         # On the main thread, libmilter would take over the signals.
-        library = threading.Thread(target=milter.main, daemon=True)
-        library.start()
-        while library.is_alive() and not stop.is_set():
-            await asyncio.sleep(0.25)
-        # Stopping libmilter would end its sessions, so it is given a socket that nobody can call.
+        self._library = threading.Thread(target=milter.main, daemon=True)
+        self._library.start()
+
+    def tick(self) -> bool:
+        return self._library.is_alive()
+
+    def stop_listening(self) -> None:
+        """Stopping libmilter would end its sessions, so it gets a socket that nobody can call."""
         with socket.socket(socket.AF_UNIX) as nowhere:
             nowhere.bind("")
             nowhere.listen()
             nowhere.setblocking(False)
-            os.dup2(nowhere.fileno(), listener.fileno())
+            os.dup2(nowhere.fileno(), self._listener.fileno())
 
     def is_busy(self) -> bool:
         return bool(self._open)

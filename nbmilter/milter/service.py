@@ -20,21 +20,13 @@ from nbmilter.monitoring.history import ANSWERED, Record
 from nbmilter.monitoring.history_writer import Writer
 from nbmilter.monitoring.metrics import Meters
 
-_BATCH_SECONDS = 0.05
 _BATCH_MESSAGES = 32
 
 
 class Service:
-    def __init__(
-        self,
-        mail_filter: Filter,
-        meters: Meters,
-        send: Callable[[Letter], None],
-        call_later: Callable[[float, Callable[[], None]], object],
-    ) -> None:
-        """`send` takes each outgoing letter, and must not wait. Any thread may `call_later`."""
-        self.mail_filter, self.meters = mail_filter, meters
-        self._send, self._call_later = send, call_later
+    def __init__(self, mail_filter: Filter, meters: Meters, send: Callable[[Letter], None]) -> None:
+        """`send` takes each outgoing letter, and must not wait."""
+        self.mail_filter, self.meters, self._send = mail_filter, meters, send
         self._history = Writer(lambda: self.mail_filter.settings, meters.errors["history"].inc)
         self._lock = threading.Lock()
         self._waiting: list[Outcome] = []
@@ -47,28 +39,23 @@ class Service:
         with self._lock:
             self._count(outcome)
             self._waiting.append(outcome)
-            if not self._is_busy:
+            if not self._is_busy or len(self._waiting) >= _BATCH_MESSAGES:
                 self._is_busy = True
-                self._call_later(_BATCH_SECONDS, self._catch_up)
                 self._flush()
-            elif len(self._waiting) >= _BATCH_MESSAGES:
-                self._flush()
+
+    def catch_up(self) -> None:
+        """To be called many times a second."""
+        with self._lock:
+            self._is_busy = bool(self._waiting)
+            self._flush()
 
     def closed_early(self, kind: str, reason: str) -> None:
         self.meters.errors[kind].inc()
         logs.log("warning", "connection closed", reason=reason)
 
     def close(self) -> None:
-        with self._lock:
-            self._flush()
+        self.catch_up()
         self._history.close()
-
-    def _catch_up(self) -> None:
-        with self._lock:
-            self._is_busy = bool(self._waiting)
-            if self._is_busy:
-                self._call_later(_BATCH_SECONDS, self._catch_up)
-                self._flush()
 
     def _count(self, outcome: Outcome) -> None:
         meters, stamp = self.meters, outcome.decision.stamp

@@ -72,6 +72,37 @@ def test_a_silent_connection_is_closed(site):
         assert daemon.metric("nbmilter_errors_total", kind="protocol") == 1
 
 
+def test_sessions_that_are_open_together_spread_over_the_workers(site):
+    with Daemon(site, workers=2) as daemon, ExitStack() as stack:
+        before = [worker.num_fds() for worker in daemon.workers()]
+        for _ in range(100):
+            stack.enter_context(daemon.client())
+        opened = [x.num_fds() - had for x, had in zip(daemon.workers(), before, strict=True)]
+        assert min(opened) > 20
+
+
+def test_a_client_that_reads_late_gets_its_whole_answer_and_holds_up_nobody(trained_site):
+    forged = 200_000  # their removals are more than a socket holds
+    with Daemon(trained_site, workers=1) as daemon, dial(daemon) as late:
+        headers = packet(b"L", b"X-Spam\0No\0") * forged
+        late.sendall(OFFER + STEPS[1] + headers + packet(b"E"))
+        wait_until(lambda: daemon.metric("nbmilter_scan_seconds_count"))
+        assert daemon.stamp(SPAM).verdict == "spam"
+        late.sendall(packet(b"Q"))
+        assert until_closed(late).count(b"X-Spam\0\0") == forged
+
+
+def test_a_connection_waits_while_there_is_no_file_descriptor_for_it(trained_site):
+    with Daemon(trained_site, workers=1) as daemon, dial(daemon) as waiting:
+        [worker] = daemon.workers()
+        usual = worker.rlimit(resource.RLIMIT_NOFILE)
+        worker.rlimit(resource.RLIMIT_NOFILE, (3, usual[1]))
+        waiting.sendall(b"".join(STEPS) + packet(b"Q"))
+        wait_until(lambda: "Too many open files" in daemon.log())
+        worker.rlimit(resource.RLIMIT_NOFILE, usual)
+        assert b"verdict=" in until_closed(waiting)
+
+
 def test_two_thousand_connections_and_then_the_limit(trained_site):
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
