@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -59,7 +60,7 @@ def command(
             complain(f"{finding.source}: {finding.reason}")
         else:
             verdicts[finding.verdict] += 1
-            print(finding.text)
+            sys.stdout.write(f"{finding.text}\n")
     if not verdicts:
         raise Error("no messages found")
     if verdicts[Verdict.ERROR]:
