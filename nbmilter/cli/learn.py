@@ -56,7 +56,8 @@ def command(
     }
     print_counts(counts, reader.skipped, reader.unwrapped, as_json)
     for record in records[Label.HAM]:
-        if record.author and settings.user_senders and not as_json:
+        is_trusted = record.author and settings.user_senders and record not in records[Label.SPAM]
+        if is_trusted and not as_json:
             print(plain(f"{record.author} is now a correspondent of {', '.join(record.to)}"))
         if record.rule == Rule.BLOCK:
             complain(f"{record.id} was on a block list, which comes first: remove that entry too")

@@ -60,7 +60,7 @@ def engine_named(name: str) -> EngineClass:
 
 
 def run(listeners: list[socket.socket], channel: socket.socket, meters: Meters) -> None:
-    for number in (signal.SIGHUP, signal.SIGINT):  # these are the supervisor's to act on
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):  # the supervisor acts on these
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):  # let the mail server finish writing before we wake to read
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
@@ -81,18 +81,15 @@ def run(listeners: list[socket.socket], channel: socket.socket, meters: Meters) 
 def _serve(listeners: list[socket.socket], channel: socket.socket, service: Service) -> None:
     poller, is_stopping = Poller(), False
 
-    def stop(*_: object) -> None:
-        nonlocal is_stopping
-        is_stopping = True
-
     def take_news() -> None:
+        nonlocal is_stopping
         with suppress(ConnectionError):
             if mail_filter := snapshot.receive(channel):
                 service.mail_filter = mail_filter
                 logs.use(mail_filter.settings.log.format)
                 return
         poller.forget(channel)
-        stop()
+        is_stopping = True
 
     def work() -> None:
         with suppress(OSError):
@@ -100,7 +97,6 @@ def _serve(listeners: list[socket.socket], channel: socket.socket, service: Serv
         poller.run(_TICK_SECONDS)
         service.catch_up()
 
-    signal.signal(signal.SIGTERM, stop)
     poller.watch(channel, READ, take_news)
     engine = engine_named(service.mail_filter.settings.engine)(service, listeners, poller)
     while engine.tick() and not is_stopping:

@@ -29,14 +29,17 @@ class Erased(NamedTuple):
 
 
 class Person:
-    """A user's name, and the addresses that are theirs alone."""
+    """A user's names, and the addresses that are theirs alone."""
 
     def __init__(self, name: str, directory: Directory, settings: Settings) -> None:
-        self.name, delimiters = name, settings.recipient_delimiter
+        account, delimiters = address.split(name)[0], settings.recipient_delimiter
+        mailboxes = {name, *(user for user, seen in directory.users.items() if seen)}
+        # Before their mailbox is first read, a user who signs in is known by the login alone.
+        self.names = {name, account} if user_named(account, mailboxes) == name else {name}
         self.aliases = {x for x, holders in directory.sealed.items() if holders.keys() == {name}}
         self.aliases -= directory.users.keys()  # they only got copies of that user's mail
         domains = () if "@" in name else directory.domains.get(name) or _domains(name, settings)
-        names = {name, *self.aliases, *(f"{name}@{domain}" for domain in domains)}
+        names = {*self.names, *self.aliases, *(f"{name}@{domain}" for domain in domains)}
         extension = rf"(?:[{re.escape(delimiters)}][^@\s]*)?" if delimiters else ""
         spellings = [
             re.escape(user) + extension + (re.escape(f"@{domain}") if domain else "")
@@ -44,8 +47,13 @@ class Person:
         ]
         either = "|".join(spellings)
         self.is_at = re.compile(either, re.IGNORECASE).fullmatch
+        within_another = "".join(  # as VERP and SRS put it
+            f"|{re.escape(f'{user}={domain}')}|{re.escape(f'{domain}={user}@')}"
+            for user, domain in map(address.split, sorted(names))
+            if domain
+        )
         self.is_named_in = re.compile(
-            rf"(?<![a-z0-9])(?:{either})(?![\w@-]|\.\w)", re.IGNORECASE
+            rf"(?<![a-z0-9])(?:(?:{either})(?![\w@-]|\.\w){within_another})", re.IGNORECASE
         ).search
 
 
@@ -83,27 +91,35 @@ def _from_the_votes(person: Person, recorder: Recorder) -> tuple[int, int]:
     ledger.erase_captions(
         {v.copy.caption for v in recorder.votes if person.is_named_in(v.copy.caption)}
     )
-    if votes := sum(vote.voter == person.name for vote in recorder.votes):
-        ledger.erase_voter(person.name)
+    if votes := sum(vote.voter in person.names for vote in recorder.votes):
+        for name in person.names:
+            ledger.erase_voter(name)
         recorder.reload()
-    reports = reported.waiting_reports(ledger)
-    others = [x for x in reports if x.user != person.name and not person.is_named_in(x.message_id)]
+    others = [
+        report
+        for report in reported.waiting_reports(ledger)
+        if not any(map(person.is_at, (report.user, *report.to)))
+        if not person.is_named_in(report.message_id)
+    ]
     reported.save_waiting_reports(ledger, others)
-    return votes, ledger.erase_mailboxes(lambda place: sources.user_at(place) == person.name)
+    return votes, ledger.erase_mailboxes(lambda place: sources.user_at(place) in person.names)
 
 
 def _from_the_senders(person: Person, recorder: Recorder) -> int:
     ledger = recorder.senders
     directory = ledger.directory()
-    lists = int(directory.users.pop(person.name, None) is not None)
-    ledger.erase(person.name)
-    directory.domains.pop(person.name, None)
+    lists = len(person.names & directory.users.keys())
+    for name in person.names:
+        ledger.erase(name)
+        directory.users.pop(name, None)
+        directory.domains.pop(name, None)
     for alias, holders in list(directory.sealed.items()):
-        holders.pop(person.name, None)
+        for name in person.names:
+            holders.pop(name, None)
         if person.is_at(alias) or not holders:
             del directory.sealed[alias]
     ledger.save_directory(directory)
-    hints = [address.split(each)[0].encode() for each in (person.name, *person.aliases)]
+    hints = [address.split(each)[0].encode() for each in person.names | person.aliases]
     for user in directory.users:
         if (signs := ledger.signs(user)) and any(hint in signs for hint in hints):
             with editing(ledger, user) as own:

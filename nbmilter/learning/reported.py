@@ -24,6 +24,7 @@ from nbmilter.learning.people import People
 from nbmilter.learning.recording import Recorder
 from nbmilter.learning.senders import Kind
 from nbmilter.learning.senders_update import Update
+from nbmilter.mail import address
 from nbmilter.mailboxes.sources import is_ignored
 from nbmilter.monitoring import history
 from nbmilter.monitoring.history import ANSWERED, Record
@@ -35,6 +36,7 @@ MOST_REPORTS = 1000  # from one user in one run
 
 _WAITING = "(reports)"  # their place among the states of the mailboxes
 _LAG_SECONDS = 5  # by which the history may be behind the mail
+_MOST_TO = 20  # recipients of an answer, among whom its original's author is looked for
 _FEW = 10  # reports, whose originals are quicker to search for one by one
 
 
@@ -44,6 +46,7 @@ class UserReport(msgspec.Struct, frozen=True):
     message_id: str
     seal: str
     at: float
+    to: tuple[str, ...] = ()
 
 
 def example_of(settings: Settings, record: Record, digests: dict[bytes, bytes]) -> Example | None:
@@ -123,7 +126,7 @@ class HistoryVotes:
         for user in self._people.writers(record.login, record.sender):
             if not is_ignored(user, self._settings.retrain):
                 yield from (
-                    UserReport(user, record.feedback, *names, record.at)
+                    UserReport(user, record.feedback, *names, record.at, (*record.to[:_MOST_TO],))
                     for names in record.originals
                 )
 
@@ -151,7 +154,7 @@ class HistoryVotes:
 
     def _count(self, report: UserReport, original: Record) -> None:
         if report.feedback == ANSWERED:
-            if not original.is_forward:  # people forward spam too, to ask about it
+            if _goes_back(report, original) and not original.is_forward:
                 self._vote(report.user, Label.HAM, Reason.ANSWERED, original)
             return
         label = Label(report.feedback)
@@ -169,6 +172,12 @@ class HistoryVotes:
             self._pending.add(vote, found, f"queue id {record.id}")
         else:
             self.skipped["its features have left the history"] += 1
+
+
+def _goes_back(answer: UserReport, original: Record) -> bool:
+    """To its author or its list. People also pass spam on to somebody else, to ask about it."""
+    list_domain = address.split(original.sender)[1] if original.mailing_list else None
+    return any(to == original.author or address.split(to)[1] == list_domain for to in answer.to)
 
 
 def _is_trapped(record: Record, settings: Settings) -> bool:

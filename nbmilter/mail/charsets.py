@@ -15,6 +15,7 @@ import webencodings
 ENCODED_WORD = r"=\?[^?\s]{1,60}\?[bBqQ]\?[^?]{0,2000}+\?="
 
 _ENCODED_RUN = re.compile(rf"{ENCODED_WORD}(?>(?:\s*{ENCODED_WORD})*)")
+_RAW = re.compile(r"[^\0-\x7f]+")  # UTF-8 that the sender should have encoded
 # Mail also has charsets that browsers lack or refuse, such as UTF-7, HZ and the DOS code pages.
 _MAIL_CODECS = {
     name: codec
@@ -44,7 +45,7 @@ def _decoded_run(run: re.Match[str]) -> str:
     from email.header import decode_header
 
     try:
-        pieces = decode_header(run[0])
+        pieces = decode_header(_RAW.sub(lambda raw: "=" + raw[0].encode().hex("="), run[0]))
     except (HeaderParseError, ValueError):
         return run[0]
     return "".join(

@@ -16,6 +16,7 @@ _LEAST_CHARGE = 256  # per part, which bounds their number too
 
 _BOUNDARY = b"\n--"
 _ATTACHMENT = re.compile(
+    rb"(?!(?:\n.+)*?\n.*\.eml\b)"  # a report is known by the headers of the message in it
     rb"(?=(?:\n.+)*?\ncontent-type:\s*(?:application|audio|image|video)/)(?:\n.+)+\n\n",
     re.IGNORECASE,
 )

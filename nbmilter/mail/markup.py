@@ -10,11 +10,13 @@ from functools import lru_cache
 from itertools import islice, repeat
 from typing import NamedTuple
 
-_NEVER_SHOWN = re.compile(
-    r"<(?=[!sS])(?:!(?=--).*?(?:--!?>|\Z)|(?i:(style|script)[\s/>][^<]*+.*?(?:</\1[^>]*+>?|\Z)))",
-    re.DOTALL,
+_NEVER_SHOWN = "|".join(
+    [r"!(?=--).*?(?:--!?>|\Z)"]
+    + [rf"(?i:{name}[\s/>][^<]*+.*?(?:</{name}[^>]*+>?|\Z))" for name in ("style", "script")]
 )
-_TAG = re.compile(r"(<([/!?]\w*+|[a-zA-Z]\w*+)[^>]*+>?)")  # all of it, and its name
+_ATTRIBUTES = r"""[^>=]*+(?>(?:=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)[^>=]*+)*)"""
+# The name, and then all that follows the <, unless it is never shown.
+_TAG = re.compile(rf"<(?=([/!?a-zA-Z]\w*+))(?:{_NEVER_SHOWN}|({_ATTRIBUTES}>?))", re.DOTALL)
 _ENTITY = re.compile(r"(&#?\w{1,10};?)")
 _meaning = lru_cache(512)(html.unescape)
 _MOST_ENTITIES = 5000  # different ones
@@ -23,7 +25,10 @@ _GAPS = {slash + name: " " for name in _BLOCKS.split() for slash in ("", "/")}
 
 # There is no end to the ways of hiding text, so the score limits what any text can do. This one is
 # read because it is common and certain, and a young model has no such limit yet.
-_UNDISPLAYED = re.compile(r"""\sstyle ?= ?(?:"[^"]*?|'[^']*?|)(?<![-\w])display\s*+:\s*+none""")
+_UNDISPLAYED = re.compile(
+    r"""\sstyle ?= ?(?:"(?:[^"]*;)?|'(?:[^']*;)?|)\s*+display\s*+:\s*+none"""
+    r"(?![^>]*;\s*+display\s*+:(?!\s*+none))"  # unless a later declaration overrides it
+)
 _NONE = re.compile(r"display\s*+:\s*+none")  # much quicker to look for
 _MOST_UNCLOSED = 10  # kinds of element, since each costs a search to the end
 
@@ -34,15 +39,15 @@ class Page(NamedTuple):
 
 
 def render(source: str) -> Page:
-    first, *pieces = _TAG.split(_NEVER_SHOWN.sub("", source))
-    tags, names, texts = pieces[::3], list(map(str.lower, pieces[1::3])), pieces[2::3]
-    distinct = list(dict.fromkeys(tags))
+    first, *pieces = _TAG.split(source)
+    names, tags, texts = list(map(str.lower, pieces[::3])), pieces[1::3], pieces[2::3]
+    distinct = list(filter(None, dict.fromkeys(tags)))
     if _NONE.search("".join(distinct).lower()):
         hiding = {tag for tag in distinct if _UNDISPLAYED.search(tag[:2000].lower())}
         _blank_elements([at for at, tag in enumerate(tags) if tag in hiding], names, texts)
     shown = [first] * (2 * len(texts) + 1)
     shown[1::2], shown[2::2] = map(_GAPS.get, names, repeat("")), texts
-    return Page(_unescaped("".join(shown)), distinct)
+    return Page(_unescaped("".join(shown)), ["<" + tag for tag in distinct])
 
 
 def _blank_elements(starts: list[int], names: list[str], texts: list[str]) -> None:

@@ -17,12 +17,13 @@ _PIECE_CHARS = 500  # normalized at a time, since a run of combining marks takes
 
 # As other filters write their verdict there: ***SPAM***, [Possible Spam 7.1], {Junk?}, SPAM:
 SUBJECT_TAG = re.compile(
-    r"(?:[\[{(<*+#=!]{1,9}|--) ?(?:\w{1,20}[ _-])?(?:spam|junk|bulk|phishing)\b"
-    r"[^\]})>*+#=!]{0,20}?(?:[\]})>*+#=!]{1,9}|--):? *"
+    r"(?:(?:[\[{(<*+#=]|(?<!\w)!){1,20}|--)\?* ?(?:\w{1,20}[ _-])?"
+    r"(?:spam(?:verdacht)?|спам|phishing|(?:junk|bulk)(?! (?!(?:e-?)?mail\b)[a-z]))\b"
+    r"[^\]})>*+#=!]{0,20}?(?:[\]})>*+#=!]{1,20}|--):? *"
     r"|^(?:(?:possible|probable|suspected|likely) )?(?:spam|junk)(?:[ -](?:low|med|high))?\??: *",
     re.IGNORECASE,
 )
-_TAG_WORD = re.compile("spam|junk|bulk|phishing")  # much quicker to look for
+_TAG_WORD = re.compile("spam|спам|junk|bulk|phishing")  # much quicker to look for
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # Characters that take no space or show as nothing, and that `split` does not know.
 _INVISIBLE = re.compile(

@@ -6,6 +6,7 @@ This module owns fast-mail-parser. It is given what an Excerpt made, and never r
 import binascii
 import re
 import string
+from collections.abc import Collection
 from itertools import islice, pairwise
 
 from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email_tree
@@ -38,6 +39,7 @@ _READ_AS_SENT = re.compile(
     rb"\n((?i:subject|from|sender|reply-to|to|b?cc|organization|thread-topic|authentication-results))"
     rb"[ \t]*+:(%s)" % _FOLDED
 )
+_SIGN_OF_A_MESSAGE = re.compile(r"^message/global(?!-)|x-spam-type|\.eml$")  # in a type and a name
 _MOST_DECODED_LINES = 40
 _MOST_DECODED_CHARS = 4000  # of each
 _HEADER = re.compile(rb"^[!-9;-~]++:" + _FOLDED, re.MULTILINE)
@@ -110,21 +112,20 @@ def head_of(data: bytes) -> bytes:
     return data if end < 0 else data[: end + 2]
 
 
-def attachments(data: bytes) -> tuple[list[tuple[str, bytes]], list[Part]]:
-    """The messages right inside this one, each with its content type, and all the other parts."""
-    messages, walk = [], _Walk()
+def attachments(
+    data: bytes, closed: Collection[str] = ()
+) -> tuple[list[tuple[str, bytes]], list[Part]]:
+    """The messages inside this one, each with its content type, and all the other parts.
+
+    A part of a type that is `closed` is not looked into.
+    """
+    walk = _WalkPastMessages(closed)
     try:
         root = parse_email_tree(_within_limits(data), mode="lazy")  # their bytes must not change
-        for node in root.children if root.content_type == "multipart/mixed" else [root]:
-            headers = _headers(node)
-            kind = headers.get("content-type", [""])[0].lower()
-            if node.is_message or "x-spam-type" in kind or node.filename.lower().endswith(".eml"):
-                messages.append((kind, node.content or b""))
-            else:
-                walk.visit(node, headers, depth=1)
+        walk.visit(root, _headers(root), depth=0)
     except (_NoTreeError, ParseError):
         return [], []
-    return messages, walk.parts
+    return walk.messages, walk.parts
 
 
 class _Walk:
@@ -160,6 +161,22 @@ class _Walk:
                 for at in (*range(edges[0], start), *range(end, edges[-1])):
                     self.parts[at].shown = False
                 return
+
+
+class _WalkPastMessages(_Walk):
+    def __init__(self, closed: Collection[str]) -> None:
+        super().__init__()
+        self.messages: list[tuple[str, bytes]] = []
+        self._closed = closed
+
+    def visit(self, node: PyLazyMimePart, headers: Headers, depth: int) -> None:
+        kind = headers.get("content-type", [""])[0].lower()
+        if node.is_message or _SIGN_OF_A_MESSAGE.search(f"{kind} {node.filename.lower()}"):
+            self.messages.append((kind, node.content or b""))
+        elif node.content_type in self._closed:
+            self.parts.append(Part(node.content_type, ""))
+        else:
+            super().visit(node, headers, depth)
 
 
 def _tree(data: bytes) -> PyLazyMimePart:

@@ -23,7 +23,10 @@ _IMPERSONAL_VALUES = {
     "content-type": re.compile(r"multipart/report", re.IGNORECASE),
     "return-path": re.compile(r"<\s*>"),
 }
-_FORWARD_PREFIX = re.compile(r"\[?(fwd?|wg|tr|rv|enc|doorst) ?:", re.IGNORECASE)
+_FORWARD_PREFIX = re.compile(
+    r"(\[[^\]:]{1,40}\] ?){0,3}\[?(fwd?|wg|tr|rv|enc|doorst|i|vb|vl|pd|转发|轉寄|転送|전달) ?:",
+    re.IGNORECASE,
+)
 
 
 def is_personal(message: Message) -> bool:

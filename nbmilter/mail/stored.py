@@ -1,7 +1,7 @@
 """A message that was read from storage: its excerpt, and the digest of its whole body."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from nbmilter.mail import wrappers
@@ -9,6 +9,7 @@ from nbmilter.mail.excerpt import WHOLE_BYTES, Excerpt, Raw
 from nbmilter.mail.identity import BodyDigest
 
 MAX_MESSAGE_BYTES = 64 << 20  # of one that is unwrapped, or read from a user's mailbox
+_COVER_CHUNKS = 16  # about 1 MB, since pictures may come before an attached message
 _MOST_WRAPPERS = 3  # around one message
 
 
@@ -28,7 +29,7 @@ class Mail(NamedTuple):
 def gather(chunks: Iterable[bytes], source: str, wrappers_left: int = _MOST_WRAPPERS) -> Mail:
     """One message, from its bytes."""
     chunks = filter(None, chunks)
-    first = next(chunks, b"")
+    first = b"".join(islice(chunks, _COVER_CHUNKS if wrappers_left else 1))
     if not (wrappers_left and wrappers.may_wrap(first)):
         return _reduced(first, chunks, source)
     whole = bytearray(first)

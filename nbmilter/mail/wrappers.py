@@ -1,6 +1,6 @@
 """Finds the original in a filter's report, or in a message that forwards it as an attachment.
 
-A bounce is no wrapper, and neither is a message with much to say beside its attachment.
+A bounce or a digest is no wrapper, and neither is mail with much to say beside its attachment.
 """
 
 import re
@@ -13,6 +13,7 @@ from nbmilter.mail.message import Message, legible, parse_headers
 REPORT, FORWARD = "a spam filter's report", "forwarded as an attachment"
 
 _MOST_COVER_CHARS = 400  # a sentence and a signature
+_PART_OF_A_COVER = re.compile(r"text/|image/|application/[\w-]+-signature")
 _BOUNCER = re.compile(r"mailer-daemon|postmaster@|mail delivery", re.IGNORECASE)
 
 
@@ -24,11 +25,11 @@ class Wrapped(NamedTuple):
 def may_wrap(start: bytes) -> bool:
     """From the first bytes of a message, and quickly."""
     lowered = start.lower()
-    return b"message/rfc822" in lowered or b"x-spam-type" in lowered or b".eml" in lowered
+    return any(sign in lowered for sign in (b"message/", b"x-spam-type", b".eml"))
 
 
 def unwrap(data: bytes) -> Wrapped | None:
-    attached, cover = mime.attachments(data)
+    attached, cover = mime.attachments(data, closed=("multipart/report", "multipart/digest"))
     if reported := [content for kind, content in attached if "x-spam-type=original" in kind]:
         return Wrapped(REPORT, reported[:1])
     if not attached or _is_a_bounce(parse_headers(Raw(data))) or _says_much(cover):
@@ -47,7 +48,7 @@ def _is_a_bounce(message: Message) -> bool:
 
 def _says_much(cover: list[mime.Part]) -> bool:
     """A picture may be the logo in a signature."""
-    if any(not part.kind.startswith(("text/", "image/")) for part in cover):
+    if not all(_PART_OF_A_COVER.match(part.kind) for part in cover):
         return True
     texts = [(part.kind, part.text[:100_000]) for part in cover if part.shown]
     shown = [markup.render(text).text if kind == "text/html" else text for kind, text in texts]

@@ -7,6 +7,7 @@ A folder inside Junk or Trash is Junk or Trash. A folder elsewhere that merely h
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -109,10 +110,20 @@ def may_be_junk(path: Sequence[str], settings: Folders) -> bool:
 
 def holds_junk_or_trash(name: str, *, is_exact: bool) -> bool:
     """Unless `is_exact`, it is enough that such a name is among its words."""
-    name = _plain(name)
+    name = _plain(decoded_name(name))
     return _BY_NAME.get(name) in (Folder.JUNK, Folder.TRASH) or (
         not is_exact and _has_such_words(name)
     )
+
+
+def decoded_name(name: str) -> str:
+    """Dovecot stores names in IMAP's modified UTF-7, unless it is told to use UTF-8."""
+    if "&" in name and name.isascii():
+        from imapclient.imap_utf7 import decode
+
+        with suppress(UnicodeError):
+            return str(decode(name.encode()))
+    return name
 
 
 def _is_doubtful(name: str) -> bool:

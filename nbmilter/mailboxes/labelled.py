@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 
 _NAMED = 20
 _DELETED_FILE = re.compile(r"/[,#]\d+$|[:;!]2,[A-Z]*T[A-Za-z]*$")  # in MH, and in a Maildir
+# Such a name may hold a subject or a host, and any word in that.
+_MESSAGE_NAME = re.compile(r"\d{9}|.*\.(emlx?|txt)$", re.IGNORECASE)
 _MAILBOX_SUFFIXES = re.compile(r"(\.(mbox|mbx|sbd|gz|bz2|xz|zst))+$", re.IGNORECASE)
 
 
@@ -56,7 +58,7 @@ def each_example(
 
     def is_wanted(entry: os.DirEntry[str]) -> bool:
         name = _MAILBOX_SUFFIXES.sub("", entry.name)
-        if not holds_junk_or_trash(name, is_exact=not entry.is_dir() and name == entry.name):
+        if not holds_junk_or_trash(name, is_exact=bool(_MESSAGE_NAME.match(name))):
             return True
         tally.skipped.update("in a Junk or Trash folder" for _ in paths.files(entry.path))
         return False

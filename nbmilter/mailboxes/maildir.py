@@ -18,7 +18,7 @@ from nbmilter.errors import Error, UnreadableError
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped
 from nbmilter.mailboxes.files import open_folder, open_regular, read_head, read_message
-from nbmilter.mailboxes.folders import LISTED, Folder, classify, may_be_junk
+from nbmilter.mailboxes.folders import LISTED, Folder, classify, decoded_name, may_be_junk
 from nbmilter.mailboxes.mailbox import Entry, Marks, entry_key
 
 MAX_DEPTH = 30  # of nested folders
@@ -185,17 +185,7 @@ class Maildir:
 def _levels(place: Path) -> list[str]:
     parts = place.parts[1:] if place.parts[:1] == ("Maildir",) else place.parts
     names = [name for part in parts for name in (part[1:].split(".") if part[0] == "." else [part])]
-    return [_decoded(name) for name in names]
-
-
-def _decoded(name: str) -> str:
-    """Dovecot stores names in IMAP's modified UTF-7, unless it is told to use UTF-8."""
-    if "&" in name and name.isascii():
-        from imapclient.imap_utf7 import decode
-
-        with contextlib.suppress(UnicodeError):
-            return str(decode(name.encode()))
-    return name
+    return [decoded_name(name) for name in names]
 
 
 def _entries(

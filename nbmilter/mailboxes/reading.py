@@ -9,6 +9,7 @@ from io import BufferedReader, FileIO
 from itertools import chain
 
 from nbmilter.errors import UnreadableError
+from nbmilter.mail import wrappers
 from nbmilter.mail.stored import MAX_MESSAGE_BYTES, Mail, as_it_is, gather
 from nbmilter.mailboxes import mbox
 from nbmilter.mailboxes.paths import STDIN, holds_one_message
@@ -19,6 +20,9 @@ _TITLE = re.compile(
     rb"(?:(?![!-9;-~]+:|From )[^\0\n]{0,200}\n){1,5}"
     rb"(?=From \S.*\n[!-9;-~]+:|(?i:received|return-path|from|delivered-to|x-[\w-]+|date):"
     rb".*\n(?:[ \t]|[!-9;-~]+:))"
+)
+_ANOTHER_MESSAGE = re.compile(
+    rb"\n(\r?\n|\f\r?\n?|From \S.*\n)(?:Return-[Pp]ath|Received|Delivered-To): "
 )
 _EMLX = re.compile(rb"(\d{1,9}) *\r?\n(?=[!-9;-~]+:|From )")  # Apple Mail's: a length, then flags
 _EMLX_FLAGS = re.compile(rb"<key>flags</key>\s*<integer>(\d{1,19})")
@@ -52,6 +56,8 @@ def messages_in(
     if title := _TITLE.match(first):
         first = first[title.end() :]
     if not first.startswith(b"From ") or first.startswith(b"From :"):
+        if split and unwrap and _runs_on(first):
+            raise UnreadableError("several messages, and no mbox; if it is one, name it *.eml")
         yield one(chain([first], chunks), source)
     elif not split:
         yield one(chain([mbox.without_separator(first)], chunks), source)
@@ -59,6 +65,13 @@ def messages_in(
         for number, pieces in enumerate(mbox.messages(chain([first], chunks)), 1):
             mail = one(pieces, source if number == 1 else f"{source}:{number}")
             yield mail._replace(is_deleted=True) if mbox.is_deleted(mail.raw.data) else mail
+
+
+def _runs_on(start: bytes) -> bool:
+    """One more header section after a blank line may be a bounce or a forward. Two hardly are."""
+    separators = _ANOTHER_MESSAGE.findall(start)
+    is_clear = len(separators) > 1 or any(each.strip(b"\r\n") for each in separators)
+    return is_clear and not wrappers.may_wrap(start)
 
 
 def _from_emlx(chunks: Iterator[bytes], length: int, source: str) -> Mail:

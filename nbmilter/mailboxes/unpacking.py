@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from importlib import import_module
-from io import BufferedReader
+from io import BufferedReader, RawIOBase
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -22,6 +22,8 @@ FROM_THE_ADMINISTRATOR = Allowance(128 << 20, sys.maxsize)
 FROM_A_USER = Allowance(1 << 20, MAX_MESSAGE_BYTES)
 MAX_EXPANSION = 250
 MAX_DICTIONARY_BYTES = 256 << 20  # `xz -9` needs 65 MB
+_MOST_IDLE_BYTES = 1 << 20  # that give nothing. bzip2 reads 900 KB before it gives anything.
+_LEAST_CHARGE = 100  # for a read, since gzip takes its padding a byte at a time
 
 CHUNK = 1 << 16
 ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
@@ -58,6 +60,25 @@ def chunks_of(file: "BufferedReader[Any]", allowance: Allowance) -> Iterator[byt
     return chain([first], chunks)
 
 
+class _Packed(RawIOBase):
+    """A compressed file, which has to give something for what is read of it."""
+
+    def __init__(self, file: "BufferedReader[Any]") -> None:
+        self._file, self._charged = file, 0
+        self.taken = self.given = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._file.readinto(buffer)
+        self.taken += count
+        self._charged += max(count, _LEAST_CHARGE)
+        if self._charged > _MOST_IDLE_BYTES + 4 * self.given:
+            raise UnreadableError("a compressed file that is mostly padding")
+        return count
+
+
 def _expand(file: "BufferedReader[Any]", library: str, allowance: Allowance) -> Iterator[bytes]:
     import lzma
     import zlib
@@ -66,12 +87,12 @@ def _expand(file: "BufferedReader[Any]", library: str, allowance: Allowance) -> 
     try:
         if library == "lzma":  # `open` takes no limit
             lzma.LZMADecompressor(memlimit=MAX_DICTIONARY_BYTES).decompress(file.peek(CHUNK), 1)
-        with import_module(library).open(file) as expanded:
+        with import_module(library).open(packed := _Packed(file)) as expanded:
             while chunk := expanded.read(CHUNK):
-                packed = file.tell() if file.seekable() else allowance.free
-                if expanded.tell() > allowance.free + MAX_EXPANSION * packed:
+                packed.given += len(chunk)
+                if packed.given > allowance.free + MAX_EXPANSION * packed.taken:
                     raise UnreadableError(f"expands to over {MAX_EXPANSION} times its size")
-                if expanded.tell() > allowance.most:
+                if packed.given > allowance.most:
                     raise UnreadableError(f"expands to over {allowance.most >> 20} MB")
                 yield chunk
     except (*damage, MemoryError) as error:

@@ -42,7 +42,10 @@ class Engine:
         return bool(self.connections)
 
     def _queue_for(self, listener: socket.socket) -> None:
-        """Behind the other workers. It also finds any connection that they have left waiting."""
+        """Go to the back of the kernel's queue of workers that a connection can wake.
+
+        This also finds any connection that woke another worker in vain.
+        """
         is_tcp = listener.family != socket.AF_UNIX
         self.poller.watch(listener, ACCEPT, partial(self._accept, listener, is_tcp))
 
@@ -125,7 +128,8 @@ class _Connection:
         self._delays_acks = self._is_tcp  # as the kernel does after each reply
 
     def _await_more(self) -> None:
-        if self._delays_acks:  # and the server holds its next packet back for 40 ms, until the ACK
+        # By Nagle's rule the server's next packet waits for our ACK, which Linux delays by 40 ms.
+        if self._delays_acks:
             self._delays_acks = False
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         self._hold(self.talk.held_bytes())

@@ -19,7 +19,7 @@ class Poller:
         self._calls: dict[int, Callable[[], None]] = {}
 
     def watch(self, watched: socket.socket, event: int, call: Callable[[], None]) -> None:
-        """In place of any earlier watch. A call may still find that it has nothing to do."""
+        """It starts afresh, behind other watchers. A call may find that it has nothing to do."""
         self.forget(watched)
         self._epoll.register(watched, event)
         self._calls[watched.fileno()] = call

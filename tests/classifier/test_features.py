@@ -70,6 +70,9 @@ def test_no_verdict_or_delivery_header_is_a_feature(header):
         b"SPAM: ",
         b"[SPAM]",
         b"++ Bulk ++ ",
+        b"[?? Probable Spam] ",
+        b"**********SPAMVERDACHT********** ",
+        "[СПАМ] ".encode(),
     ],
 )
 def test_another_filters_tag_in_the_subject_is_no_feature(tag):

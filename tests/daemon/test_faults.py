@@ -144,6 +144,14 @@ def test_a_stalled_log_stops_no_mail(trained_site):
         assert {daemon.stamp(SPAM).verdict for _ in range(1000)} == {"spam"}
 
 
+def test_only_the_supervisor_can_dismiss_a_worker(trained_site):
+    with Daemon(trained_site, workers=1) as daemon, daemon.client():
+        daemon.workers()[0].terminate()
+        time.sleep(0.5)
+        with daemon.client(timeout=5) as client:
+            assert client.ask(samples.spam(1)[0]).header("X-Spam-Flag")
+
+
 def test_workers_end_when_the_supervisor_is_killed(site):
     with Daemon(site) as daemon:
         workers = daemon.workers()

@@ -2,6 +2,7 @@
 
 import base64
 import bz2
+import gzip
 import io
 import lzma
 import struct
@@ -30,6 +31,10 @@ SEPARATOR = b"From - Mon Mar  3 08:00:00 2025\n"
 ATTACHED = b"Content-Type: message/rfc822\n\n"
 PICTURE = b"Content-Type: image/png\n\n" + base64.encodebytes(bytes(range(256)) * 3000)
 LARGE = parts(b"\nBuy", PICTURE).replace(b"boundary=", b"boundary=in").replace(b"\n--", b"\n--in")
+SIGNATURE = b"Content-Type: application/pgp-signature\n\nsigned"
+INNER_FORWARD = b"Content-Type: multipart/mixed; boundary=in\n\n--in\n%s--in--\n" % (
+    ATTACHED + SPAM + b"\n"
+)
 
 
 def report(message, kind=b"message/rfc822"):
@@ -61,6 +66,11 @@ def copies(*messages):
         (report(LARGE), [LARGE]),
         (forward(SPAM), [SPAM]),
         (forward(A, B), [A, B]),
+        (parts(b"\nFYI", PICTURE[:200_000], ATTACHED + SPAM), [SPAM]),
+        (forward(SPAM).replace(b"rfc822", b"global"), [SPAM]),
+        (forward(SPAM).replace(b"multipart/mixed", b"multipart/mixed (fwd)"), [SPAM]),
+        (parts(INNER_FORWARD, b"\nA disclaimer"), [SPAM]),
+        (parts(INNER_FORWARD, SIGNATURE).replace(b"/mixed", b"/signed", 1), [SPAM]),
         (
             parts(
                 b"Content-Disposition: attachment; filename=a.eml\n"
@@ -117,13 +127,14 @@ def test_a_folder_of_ham_gives_neither_its_junk_nor_deleted_copies(site):
     names = [
         *("Inbox/cur/1:2,S", "Not spam/1", "spam-report.eml", "mh/1"),
         *("Inbox/cur/2:2,ST", "mh/,2", "Junk/cur/1:2,S", "Old spam/1", "Trash", "Junk.mbox.gz"),
+        *("Gel&APY-schte Elemente/cur/1", "INBOX.Junk", "spam-2024"),
     ]
     for name, message in zip(names, samples.ham(len(names)), strict=True):
         (site.folder / "Mail" / name).parent.mkdir(parents=True, exist_ok=True)
         (site.folder / "Mail" / name).write_bytes(message)
     assert site.run("learn", "--ham", site.folder / "Mail").stdout.splitlines() == [
-        "4 learned, 0 already known, 0 moved, 6 skipped",
-        "  4 skipped: in a Junk or Trash folder",
+        "4 learned, 0 already known, 0 moved, 9 skipped",
+        "  7 skipped: in a Junk or Trash folder",
         "  2 skipped: marked as deleted",
     ]
     assert site.json("learn", "--spam", site.folder / "Mail/Junk")["learned"] == 1
@@ -136,6 +147,13 @@ def test_a_forward_gives_no_ham_from_a_mailbox_and_blames_nobody_if_it_came_from
     office.put(phish, ".Junk")
     office.retrain()
     assert office.labels([A, phish]) == [None, "spam"]
+
+
+@pytest.mark.parametrize("between", [b"\n", b"\f\n", SEPARATOR])
+def test_messages_that_run_on_without_being_an_mbox_are_refused(tmp_path, between):
+    (tmp_path / "saved").write_bytes(between.join(b"Return-Path: <>\n" + x for x in (A, B, C)))
+    found, tally = examples(tmp_path / "saved")
+    assert (found, [reason[:16] for reason in tally.skipped]) == ([], ["several messages"])
 
 
 def test_an_archive_is_refused_by_name(tmp_path):
@@ -212,7 +230,11 @@ def greedy_xz():
 
 @pytest.mark.parametrize(
     ("make", "reason"),
-    [(lambda: bz2.compress(bytes(45 << 20)) * 9, "expands to"), (greedy_xz, "too much memory")],
+    [
+        (lambda: bz2.compress(bytes(45 << 20)) * 9, "expands to"),
+        (lambda: gzip.compress(A) + bytes(2 << 20), "mostly padding"),
+        (greedy_xz, "too much memory"),
+    ],
 )
 def test_a_users_bad_file_is_refused_quickly_and_named_once(site, make, reason):
     office = Office(site)

@@ -34,6 +34,9 @@ def alternatives(*each):
         ('<div style="DISPLAY: none">a<div>b</div>c</div>text', "text"),
         ('<a title="hidden, display:none">a</a><p style="overflow: hidden">b</p>', "a b"),
         ('<p style="-webkit-backface-visibility:hidden;mso-display:none">text</p>', "text"),
+        ('<a title="<script>"></a>a <a title="> <!--">b</a><!-- c -->', "a b"),
+        ('<a x=a="></a>shown<a y=">', "shown"),
+        ('<p style="display:none;display:block">a</p><p style="/*display:none*/">b</p>', "a b"),
         ('<div><span style="display:none">never closed</div>', "never closed"),
         ('<td style="font-size:0"><p style="font-size:14px">text</p></td>', "text"),
         ('<a style="color:#ffffff">Buy</a> now', "Buy now"),
@@ -90,6 +93,7 @@ def test_mime(message, seen):
         ("=?gb2312?b?xOO6ww==?= =?utf-8?q?caf=C3=A9?=", "你好café"),
         ("=?cp932?B?ie+LYw==?= =?x-sjis*ja?B?ie+LYw==?=", "会議会議"),
         ("=?utf-8?B?S8O2bG4?=", "Köln"),
+        ("=?utf-8?Q?Grüße_Å?=", "Grüße Å"),
         ("Re:=?utf-8?B?S8O2bG4=?=!", "Re:Köln!"),
         ("=?utf-8?B?0KHRh9E=?=\n =?UTF-8?Q?=91=D1=82?= x", "Счёт x"),
         ("ü =?iso-8859-1?q?a b=FC?=", "ü a bü"),
@@ -98,6 +102,11 @@ def test_mime(message, seen):
 )
 def test_encoded_words(sent, seen):
     assert read(f"SUBJECT: {sent}\n\n".encode()).header("subject") == seen
+
+
+@pytest.mark.parametrize("subject", ["Act now! Spam killer! Cheap", "Prices (bulk discounts)"])
+def test_a_subject_that_only_looks_tagged_stays_whole(subject):
+    assert read(f"Subject: {subject}\n\n".encode()).subject == subject
 
 
 @given(

@@ -17,6 +17,7 @@ from tests import samples
 from tests.filter.deciding import mail_from
 from tests.learning.office import Office
 from tests.learning.test_end_to_end import arrival
+from tests.mail.test_exports import report
 from tests.monitoring.helpdesk import ANN, BOB, PAT, Helpdesk, history
 from tests.servers.base import wait_until
 from tests.servers.daemon import ENGINES, Daemon
@@ -105,6 +106,14 @@ def test_a_recorded_message_is_the_lesson_that_its_copy_is_even_while_untrained(
     assert PAT in row and row.endswith("the voter has voted on it since")
 
 
+def test_the_lesson_in_another_filters_report_is_the_original(site):
+    wrapped = b"X-Spam-Flag: YES\n" + report(mail_from(PAT, "spam"))
+    with Helpdesk(site) as desk:
+        queue_id, _ = desk.send(wrapped, recipients=[ANN], sender=PAT)
+    site.run("learn", "--spam-id", queue_id)
+    assert site.learn(spam=[wrapped])["already_known"] == 1
+
+
 def test_a_disk_that_hangs_or_fails_loses_history_and_delays_no_mail(trained_site):
     with Helpdesk(trained_site, workers=1) as desk:
         desk.flushed()
@@ -184,6 +193,23 @@ def test_erasing_a_user_leaves_no_trace_and_spares_the_others(trained_site, zoe)
     assert PAT in site.run("senders", "--user", BOB).stdout
     assert office.lessons() == (252, 250)
     assert "nothing is known" in site.run("forget", "--user", zoe, "--erase", exits=[2]).stderr
+
+
+def test_erasing_finds_a_bare_login_and_an_address_within_another(site):
+    with Helpdesk(site) as desk:
+        desk.send(
+            mail_from("sales@example.org"),
+            login="zoe",
+            sender="sales@example.org",
+            recipients=[PAT],
+        )
+        desk.send(mail_from(PAT), sender="list-zoe=example.org@client.example", recipients=[BOB])
+        wait_until(lambda: PAT in site.run("senders", "--user", "zoe", exits=(0, 2)).stdout)
+    office = Office(site)
+    office.put(mail_from(PAT), "", "RS", "zoe@example.org")
+    office.retrain()
+    site.run("forget", "--user", "zoe@example.org", "--erase")
+    assert [x for x in site.state.rglob("*") if x.is_file() and b"zoe" in x.read_bytes()] == []
 
 
 def test_erasing_spares_a_namesake_elsewhere(trained_site):

@@ -29,11 +29,15 @@ def votes(site):
     "report",
     [
         forward,
+        lambda message: forward(message).replace(b"/mixed", b"/report"),
+        lambda message: forward(message + b"filler\n" * 20_000).replace(
+            b"message/rfc822", b"application/octet-stream; name=a.eml"
+        ),
         lambda message: b"Resent-From: ann@example.org\n" + message,
         lambda message: b"Subject: FW: x\nReferences: <a@b> %s\n\nSee below" % message_id(message),
         lambda message: b"Subject: junk\n\nBegin forwarded message:\n" + message,
     ],
-    ids=["attached", "redirected", "inline", "pasted"],
+    ids=["attached", "abuse report", "large file", "redirected", "inline", "pasted"],
 )
 def test_a_forward_is_its_senders_vote_on_their_own_mail(trained_site, report):
     with Helpdesk(trained_site, workers=1, **GATEWAY) as desk:
@@ -60,6 +64,10 @@ def test_rescues_answers_and_traps_from_a_trusted_network(trained_site):
         with desk.client(client="127.0.0.1") as exchange:
             exchange.ask(forward(flagged), sender=ANN, recipients=[HAM_DESK])
             exchange.ask(answer, sender=ANN, recipients=["sam@client.example"])
+            asking = answer.replace(
+                message_id(question), message_id(desk.receive("b@pest.example")[1])
+            )
+            exchange.ask(asking, sender=ANN, recipients=["helpdesk@provider.example"])
     assert trained_site.run("retrain").stdout == ""
     assert sorted(votes(trained_site)) == [
         ("(traps)", "a@pest.example", "spam", "trapped"),
