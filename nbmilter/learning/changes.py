@@ -28,7 +28,7 @@ from nbmilter.mailboxes.files import TOO_LARGE
 from nbmilter.mailboxes.folders import Folder
 from nbmilter.mailboxes.mailbox import Entry, Mailbox, folder_key, keys_in
 from nbmilter.mailboxes.spool import Move
-from nbmilter.store.votes import Reason, Vote
+from nbmilter.store.votes import MERELY_READ, Reason, Vote
 
 SAMPLE = 5000  # messages of each kind that one run opens
 
@@ -45,6 +45,7 @@ class _Candidate(NamedTuple):
     mailbox: Mailbox
     entry: Entry
     is_new: bool
+    was_seen: bool  # at the last look, in any folder
     is_settled: bool
     is_undated: bool  # then only its headers can say whether it has settled
 
@@ -127,13 +128,13 @@ class Changes:
         state = before.carried_over(listed)
         if self._header_scan:
             self._header_scan.look(mailbox, entries, state.scanned)
-        state.arrivals |= {e.key: e.arrived for e in entries if e.folder is Folder.SENT}
-        entries = [entry for entry in entries if entry.folder is not Folder.SENT]
+        state.arrivals |= {e.key: e.arrived for e in entries if e.folder not in SETTLING_SECONDS}
+        entries = [entry for entry in entries if entry.folder in SETTLING_SECONDS]
         junk = [entry for entry in entries if entry.folder is Folder.JUNK]
         state.reads_junk |= any(entry.marks.read for entry in junk)
         state.sorts_junk |= state.reads_junk
+        state.has_had_junk |= bool(junk)
         state.reconsider()
-        uses_junk = bool(junk or state.left_junk or state.sorts_junk)
         # A move keeps a message's arrival time, so that tells which new ones to open first.
         rescuable = {
             *state.left_junk.values(),
@@ -141,15 +142,15 @@ class Changes:
         }
         # Copying a mailbox resets the times of all its files.
         is_undated = not before.arrivals and not any(self._is_old(e, e.arrived) for e in entries)
-        found = defaultdict(list)
+        found, seen = defaultdict(list), set(before.arrivals.values())
         for entry in (each for each in entries if each.key not in state.refused):
             is_new = entry.key not in state.arrivals
             is_old = is_undated or self._is_old(entry, entry.arrived)
-            is_due = entry.key not in state.settled and self._is_due(
-                entry, state, is_old, uses_junk
-            )
+            is_due = entry.key not in state.settled and self._is_due(entry, state, is_old)
             if kind := _kind(entry, is_new, is_due, rescuable):
-                found[kind].append(_Candidate(mailbox, entry, is_new, is_due, is_undated))
+                found[kind].append(
+                    _Candidate(mailbox, entry, is_new, entry.arrived in seen, is_due, is_undated)
+                )
                 state.settled.update([entry.key] if is_due else ())
             state.arrivals[entry.key] = entry.arrived
         for kind, candidates in found.items():
@@ -160,7 +161,7 @@ class Changes:
     def _is_old(self, entry: Entry, arrived: int) -> bool:
         return 0 < arrived <= self._now - SETTLING_SECONDS[entry.folder]
 
-    def _is_due(self, entry: Entry, state: MailboxState, is_old: bool, uses_junk: bool) -> bool:
+    def _is_due(self, entry: Entry, state: MailboxState, is_old: bool) -> bool:
         """Whether it has settled in a way that may teach."""
         if entry.folder is Folder.JUNK:
             return is_old and (state.reads_junk or not entry.marks.out_of_junk)
@@ -170,9 +171,9 @@ class Changes:
             self.passed_over["unread"] += 1
         elif not is_old:
             self.passed_over["too new"] += 1
-        elif not uses_junk:
+        elif not state.has_had_junk:
             self.passed_over["in a mailbox that does not use Junk"] += 1
-        return entry.marks.read and is_old and uses_junk
+        return entry.marks.read and is_old
 
     def _queue(self, kind: _Kind, candidates: list[_Candidate]) -> None:
         """Among much Junk that a rule has filed, the few reports are likely to have been read."""
@@ -210,7 +211,7 @@ class Changes:
         except Error as error:
             self.problems.append(f"{mailbox.address}: {error}")
         if mailbox.address not in self._states:  # all that has settled was judged just now
-            state.settled_under = state.sorts_junk, state.reads_junk
+            state.settled_under = state.habits
         for key, candidate in waiting.items():  # they could not be read, and are tried again
             state.settled.discard(key)
             if candidate.is_new:
@@ -247,16 +248,17 @@ class Changes:
         state: MailboxState,
         was_in_junk: set[bytes],
     ) -> Sighting:
-        mailbox, entry, is_new, is_settled, is_undated = candidate
+        mailbox, entry, is_new, was_seen, is_settled, is_undated = candidate
         is_old = not message.verdict and self._is_old(entry, message.example.copy.arrived)
         if is_undated and not is_old:
             is_settled = False
             state.settled.discard(entry.key)
         voted, was_there = self._voted(mailbox.user, message), message.delivery in was_in_junk
+        if entry.folder is Folder.JUNK and voted is Label.HAM and not was_seen:
+            is_new = False  # it was rescued by a copy or a report, before any look at this mailbox
         return Sighting(
-            entry.folder, entry.marks, voted, is_new, is_settled, was_there,
-            state.sorts_junk, state.reads_junk,
-        )  # fmt: skip
+            entry.folder, entry.marks, voted, is_new, is_settled, was_there, *state.habits
+        )
 
     def _open(self, mail: Mail | Skipped) -> MailboxMessage | Skipped:
         self.opened += 1
@@ -293,7 +295,7 @@ class Changes:
         self._pending.add(vote, message.example, message.source)
         if sample:
             sample.votes.append(vote)
-            sample.settled += [vote] if why in (Reason.KEPT, Reason.READ) else []
+            sample.settled += [vote] if why in (Reason.KEPT, *MERELY_READ) else []
         # The spool brings a move first, and the mailbox then shows it again.
         if self._header_scan and vote.is_move and sighting.voted is not vote.label:
             note = partial(

@@ -18,9 +18,10 @@ class MailboxState(msgspec.Struct):
     in_junk: dict[int, bytes] = {}
     left_junk: dict[bytes, int] = {}  # with their arrivals, the latest to leave last
     copies: dict[int, bytes] = {}  # kept entries whose originals are still in Junk
+    has_had_junk: bool = False
     sorts_junk: bool = False  # whether a person has been seen to fill or read Junk
     reads_junk: bool = False
-    settled_under: tuple[bool, bool] = (False, False)  # those two, when `settled` was judged
+    settled_under: tuple[bool, ...] = ()  # the `habits`, when `settled` was judged
     scanned: dict[int, bool] = {}  # see HeaderScan.look
     refused: set[int] = set()  # entries that can never be used
     tallies: dict[bytes, tuple[int, int]] = {}  # by folder: the spam, and all that was opened
@@ -51,6 +52,7 @@ class MailboxState(msgspec.Struct):
             in_junk,
             dict(earlier[-_MOST_LEFT_JUNK:]) | left,
             copies,
+            self.has_had_junk,
             self.sorts_junk,
             self.reads_junk,
             self.settled_under,
@@ -59,10 +61,14 @@ class MailboxState(msgspec.Struct):
             dict(self.tallies),
         )
 
+    @property
+    def habits(self) -> tuple[bool, bool, bool]:
+        return self.has_had_junk, self.sorts_junk, self.reads_junk
+
     def reconsider(self) -> None:
         """Settled mail may mean more, once its user has been seen to look after Junk."""
-        if self.settled_under != (self.sorts_junk, self.reads_junk):
-            self.settled_under, self.settled = (self.sorts_junk, self.reads_junk), set()
+        if self.settled_under != self.habits:
+            self.settled_under, self.settled = self.habits, set()
 
     def seen_in_junk(self) -> set[bytes]:
         return {*self.in_junk.values(), *self.left_junk}

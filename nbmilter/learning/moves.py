@@ -72,6 +72,7 @@ class Sighting(NamedTuple):
     is_new: bool = True  # it was not here at the last look
     is_settled: bool = False
     was_in_junk: bool = False
+    has_had_junk: bool = False
     sorts_junk: bool = False
     reads_junk: bool = False
 
@@ -97,6 +98,8 @@ def _in_junk(message: MailboxMessage, sighting: Sighting) -> Reason | None:
             return Reason.RETURNED
         if not message.is_flagged or (message.verdict is Verdict.HAM and sighting.marks.read):
             return Reason.REPORTED if message.verdict else Reason.JUNKED
+    if sighting.marks.answered:  # where it lies, or else to tell a spammer to stop
+        return Reason.ANSWERED if message.verdict is Verdict.SPAM else None
     # A verdict of ours that nobody has checked would only feed our mistakes back to us.
     is_evidence = sighting.reads_junk or not message.verdict
     if sighting.is_settled and is_evidence and not message.is_overridden:
@@ -116,5 +119,7 @@ def _kept(message: MailboxMessage, sighting: Sighting) -> Reason | None:
         return Reason.ANSWERED
     # Where nothing files spam, flagged mail lies in the inbox and gets read.
     if sighting.is_settled and marks.read and not (marks.junk or message.is_flagged):
-        return Reason.KEPT if sighting.sorts_junk else Reason.READ
+        if sighting.sorts_junk:
+            return Reason.KEPT
+        return Reason.READ if sighting.has_had_junk else Reason.OPENED
     return None

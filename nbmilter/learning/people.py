@@ -21,7 +21,10 @@ class People:
 
     def writers(self, login: str, sender: str) -> Collection[str]:
         """Of outgoing mail. Somebody who has signed in can give any sender."""
-        return [user_named(login.lower(), self._mailboxes)] if login else self.owners(sender)
+        if not login:
+            return self.owners(sender)
+        user = user_named(login.lower(), self._mailboxes)
+        return [user if user in self._mailboxes or user.isascii() else address.normal(user)]
 
     def is_for(self, user: str, recipient: str) -> bool:
         """Whether the user gets the mail to this address."""

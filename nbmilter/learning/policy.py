@@ -20,8 +20,9 @@ colleagues still read. When the site keeps a sender's mail, a user's vote agains
 nothing and is not held against them.
 
 Being read proves little in a mailbox that nobody sorts: a POP3 download marks spam as read, and a
-spam trap holds nothing else. Such mail counts only if its sender keeps coming back and nobody
-junks them, which is seldom true of a spammer.
+spam trap holds nothing else. Such mail counts only if its sender keeps coming back and few users
+junk them, which is seldom true of a spammer. In a mailbox that has never had Junk it teaches
+nothing even then, and only shows that the site keeps the sender.
 
 No user can do much harm. Whoever has a mailbox can upload anything, with any date, flag or header,
 so we trust none of those and judge a user's votes by what the other users have taught. If many of
@@ -31,7 +32,8 @@ look wrong. harm.py does the judging. A user who is the only voter has nobody to
 
 A message is one lesson, however many got it. The administrator decides its label, unless users
 have moved it since: an inbox that was taught as ham often holds some spam. Otherwise the votes are
-counted, a move or an answer five times, and a tie teaches nothing.
+counted, a move or an answer five times, and a tie teaches nothing. Copies that were left in Junk
+do not count against a rescue or an answer, since they may never have been opened.
 
 The model holds `keep.at_most` lessons of each label. Past that, voters take turns to give their
 lessons, so a flood displaces only its own author's. Each gives mostly new mail but some old, which
@@ -48,20 +50,21 @@ from nbmilter.classifier.fit import Lesson, Reader
 from nbmilter.labels import ADMINISTRATOR, Label
 from nbmilter.learning.harm import HarmCheck
 from nbmilter.mailboxes.folders import Folder
-from nbmilter.store.votes import MOVES, Reason, Vote
+from nbmilter.store.votes import MERELY_READ, MOVES, Reason, Vote
 
 DAY = 86400
 # Kept mail settles soon, because until it has, a colleague's preference passes for a report.
 SETTLING_SECONDS = {Folder.KEPT: 30 * 3600, Folder.JUNK: 2 * DAY}
 
 _KEPT_SENDER = 2  # messages
-_REGULAR_SENDER = 3
+_REGULAR_SENDER = 3  # messages, for each user who junks the sender
 _DELIBERATE = 5  # what a move or an answer counts for, beside settled mail
 _STRENGTH = dict.fromkeys(MOVES, 3) | {
     Reason.ANSWERED: 2,
     Reason.KEPT: 1,
     Reason.FILED: 1,
     Reason.TRAPPED: 1,
+    Reason.OPENED: -1,
 }
 
 
@@ -72,7 +75,7 @@ class Status(StrEnum):
     WITHDRAWN = "withdrawn"
     SUPERSEDED = "superseded"  # by a later vote of the same voter
     PREFERENCE = "preference"
-    UNCONFIRMED = "unconfirmed"  # merely read, and not from a regular sender
+    UNCONFIRMED = "unconfirmed"  # merely read
     HELD = "held"
     OUTVOTED = "outvoted"
     SURPLUS = "surplus"  # past keep.at_most
@@ -83,7 +86,7 @@ MEANINGS = {
     Status.WITHDRAWN: "the administrator took it back",
     Status.SUPERSEDED: "the voter has voted on it since",
     Status.PREFERENCE: "the site keeps this sender's mail",
-    Status.UNCONFIRMED: "it was merely read, and its sender is no regular",
+    Status.UNCONFIRMED: "it was merely read, as spam can be too",
     Status.HELD: "many of this user's votes look wrong",
     Status.OUTVOTED: "others disagree",
     Status.SURPLUS: "the model is full",
@@ -112,13 +115,14 @@ def select(votes: Sequence[Vote], at_most: int, read: Reader) -> Selection:
     if any(vote.voter != ADMINISTRATOR for vote in votes):
         set_aside(_unconfirmed(active()), Status.UNCONFIRMED)
         doubtful = _unless_most(_overruled(active()), active())
-        evidence = [vote for vote in active() if vote not in doubtful]
+        evidence = [v for v in active() if v not in doubtful and v.reason is not Reason.OPENED]
         preferences = _unless_most(_preferences(evidence), evidence)
         check = HarmCheck([vote for vote in evidence if vote not in preferences], read)
         # Ham comes first, so that nobody can turn reports into preferences by keeping spam.
         set_aside(check.held(active(), Label.HAM), Status.HELD)
         set_aside(_preferences([v for v in active() if v not in doubtful]), Status.PREFERENCE)
         set_aside(check.held(active(), Label.SPAM), Status.HELD)
+        set_aside([v for v in active() if v.reason is Reason.OPENED], Status.UNCONFIRMED)
 
     labels = decided(active())
     set_aside([v for v in active() if v.label is not labels.get(v.copy.digest)], Status.OUTVOTED)
@@ -146,9 +150,14 @@ def decided(standing_votes: Iterable[Vote]) -> dict[bytes, Label]:
     return {digest: label for digest in votes if (label := _decide(votes[digest]))}
 
 
+def said(votes: Iterable[Vote]) -> list[Vote]:
+    """The standing votes that say something, which merely reading a message does not."""
+    return [vote for vote in standing(votes) if vote.reason not in MERELY_READ]
+
+
 def said_of_copies(votes: Iterable[Vote]) -> dict[bytes, Label]:
-    """What people have said of each delivery, by its key. Merely reading it says nothing."""
-    own = [vote for vote in standing(votes) if vote.reason is not Reason.READ]
+    """What people have said of each delivery, by its key."""
+    own = said(votes)
     labels = decided(own)
     return {vote.copy.key: labels[vote.copy.digest] for vote in own if vote.copy.digest in labels}
 
@@ -193,8 +202,9 @@ def _unconfirmed(votes: Collection[Vote]) -> list[Vote]:
     return [
         vote
         for vote in votes
-        if vote.reason is Reason.READ
-        if len(kept[vote.copy.sender]) < _REGULAR_SENDER or junkers[vote.copy.sender]
+        if vote.reason in MERELY_READ
+        if ADMINISTRATOR in (against := junkers[vote.copy.sender])
+        or len(kept[vote.copy.sender]) < _REGULAR_SENDER * max(len(against), 1)
     ]
 
 
@@ -253,10 +263,10 @@ def _decide(votes: Sequence[Vote]) -> Label | None:
     taught = next((vote for vote in votes if vote.voter == ADMINISTRATOR), None)
     if taught:
         votes = [vote for vote in votes if vote.is_move and vote.run > taught.run]
-    lean = sum(
-        vote.label.sign * (_DELIBERATE if vote.is_move or vote.reason is Reason.ANSWERED else 1)
-        for vote in votes
-    )
+    deliberate = {vote for vote in votes if vote.is_move or vote.reason is Reason.ANSWERED}
+    if any(vote.label is Label.HAM for vote in deliberate):
+        votes = [vote for vote in votes if vote.reason is not Reason.FILED]
+    lean = sum(vote.label.sign * (_DELIBERATE if vote in deliberate else 1) for vote in votes)
     if lean:
         return Label.SPAM if lean > 0 else Label.HAM
     return taught.label if taught else None

@@ -20,6 +20,7 @@ from enum import IntEnum
 from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 
 from nbmilter.mail.sender import Proof
 from nbmilter.store import sender_files
@@ -30,6 +31,7 @@ MOST_SENT = 1000  # Message-IDs
 SENT_SECONDS = 60 * 86400  # an id may be in a public archive, so it does not serve for ever
 
 _IN_A_ROW = 2
+_DAY = 86400
 
 
 class Kind(IntEnum):
@@ -75,6 +77,9 @@ class Senders(msgspec.Struct):
         same = [each.kind for each in known if each.message == sign.message]
         if sign.kind in same or (same and sign.kind is Kind.KEPT):
             return
+        later = [x for x in known if x.kind.group is Kind.RESCUED and x.arrived > sign.arrived]
+        if sign.kind is Kind.ANSWERED and len(later) >= _IN_A_ROW:
+            return  # it was dropped for those, and is seen again because it has changed folders
         if sign.kind is Kind.KEPT and _has_taken_effect(_deciding(signs), sign.arrived):
             return  # such mail reaches the inbox when a colleague wants it, and undoes nothing
         signs = [each for each in signs if each.message != sign.message]
@@ -117,12 +122,15 @@ class Senders(msgspec.Struct):
 
     def settle(self, now: float) -> bytes:
         """Drop what is past the limits, and return the content of the user's file."""
+        for signs in self.signs.values():  # a clock that was far ahead must not rule for good
+            if _latest(signs) > now + _DAY:
+                signs[:] = [_dated_by_arrival(x) if x.at > now + _DAY else x for x in signs]
         standings = {address: standing for address, standing, _ in self.standings()}
         if len(self.signs) > MOST_SENDERS:
             self._drop_surplus(standings)
-        latest = sorted(self.sent.items(), key=lambda each: each[1])[-MOST_SENT:]
-        self.sent = {name: at for name, at in latest if at > now - SENT_SECONDS}
-        return sender_files.pack(standings | dict.fromkeys(self.sent, Standing(is_trusted=True)))
+        self.sent = dict(sorted(self.sent.items(), key=lambda each: each[1])[-MOST_SENT:])
+        recent = [name for name, at in self.sent.items() if at > now - SENT_SECONDS]
+        return sender_files.pack(standings | dict.fromkeys(recent, Standing(is_trusted=True)))
 
     def _drop_surplus(self, standings: dict[str, Standing]) -> None:
         """Each standing has room of its own, so a flood of spam displaces no correspondent."""
@@ -155,6 +163,10 @@ def _deciding(signs: list[Sign]) -> Sign | None:
 
 def _has_taken_effect(deciding: Sign | None, by: int) -> bool:
     return deciding is not None and deciding.kind is Kind.JUNKED and int(deciding.noticed) <= by
+
+
+def _dated_by_arrival(sign: Sign) -> Sign:
+    return replace(sign, at=sign.arrived + 1, noticed=sign.arrived + 1)
 
 
 def _latest(signs: Iterable[Sign]) -> float:

@@ -72,7 +72,7 @@ def teach(
             both = given[Label.HAM].keys() & given[Label.SPAM].keys()
             for digest in both:
                 pending.discard(ADMINISTRATOR, digest)
-            before = policy.decided(policy.standing(recorder.votes))
+            before = policy.decided(policy.said(recorder.votes))
             cast = recorder.cast(pending)
             if any(records.values()) and settings.user_senders:
                 _update_senders(records, recorder, settings)

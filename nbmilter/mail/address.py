@@ -18,6 +18,7 @@ _IN_BRACKETS = re.compile(rf'{QUOTED}|<((?>(?:{QUOTED}|[^<>"])*))', re.DOTALL)
 _BARE = re.compile(rf'(?>(?:{QUOTED}|[^\s"])+)', re.DOTALL)
 # Nearly every From line, for speed.
 _PLAIN = re.compile(r'(?:"[^"\\=]*+"|[\w .-]*+) ?<([\w.+-]{1,64}@[\w.-]{1,200}\w)>', re.ASCII)
+_AT_THE_END = re.compile(r"<([\w.+=-]+@[\w.-]*\w)>\s*$")  # after a name with a stray " or (
 _QUOTING = re.compile(r'\\(.)|"')
 
 
@@ -28,9 +29,9 @@ def in_header(line: str, most_chars: int) -> list[str]:
     spellings: list[str] = []
     for mailbox in _MAILBOX.findall(without_comments(_ENCODED_WORD.sub(" ", line)[-most_chars:])):
         spellings += list(filter(None, _IN_BRACKETS.findall(mailbox))) or _BARE.findall(mailbox)
-    return [
-        found for spelling in spellings if "@" in spelling and "@" in (found := normal(spelling))
-    ]
+    found = [normal(spelling) for spelling in spellings if "@" in spelling]
+    found = [each for each in found if "@" in each and "<" not in each]
+    return found or list(map(normal, _AT_THE_END.findall(line[-400:])))
 
 
 def normal(spelling: str) -> str:

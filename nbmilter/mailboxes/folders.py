@@ -23,8 +23,6 @@ class Folder(StrEnum):
     IGNORED = "ignored"
 
 
-LISTED = (Folder.JUNK, Folder.SENT, Folder.KEPT)
-
 _JUNK = """junk, junk e-mail, junk email, junk-e-mail, junk mail, junkmail, spam, bulk mail,
     junk-mail, bulk, skräp, søppel,
     spamverdacht, unerwünscht, unerwünschte e-mails, courrier indésirable, indésirables,

@@ -24,7 +24,7 @@ from nbmilter.config.retrain import Folders, Imap
 from nbmilter.errors import Error
 from nbmilter.mail.stored import MAX_MESSAGE_BYTES, Mail, gather
 from nbmilter.mailboxes.chunking import batched
-from nbmilter.mailboxes.folders import LISTED, Folder, classify, may_be_junk
+from nbmilter.mailboxes.folders import Folder, classify, may_be_junk
 from nbmilter.mailboxes.mailbox import HEAD_BYTES, Entry, Marks, entry_key
 
 TIMEOUT_SECONDS = 60
@@ -140,7 +140,7 @@ class ImapMailbox:
             return [
                 entry
                 for place, folder in folders.items()
-                if folder in LISTED
+                if folder is not Folder.IGNORED
                 for entry in self._ask_about(place, partial(_entries, place, folder))
             ]
 

@@ -1,6 +1,6 @@
 """What every source of mailboxes provides: a cheap listing, and the messages on request.
 
-A source only reads. It lists Junk, Sent and the kept folders, and leaves out mail marked as
+A source only reads. It lists all but the ignored folders, and leaves out mail marked as
 deleted, which is the old copy of a move that has not been expunged yet.
 """
 

@@ -18,7 +18,7 @@ from nbmilter.errors import Error, UnreadableError
 from nbmilter.mail.stored import Mail
 from nbmilter.mailboxes.batch import Skipped
 from nbmilter.mailboxes.files import open_folder, open_regular, read_head, read_message
-from nbmilter.mailboxes.folders import LISTED, Folder, classify, decoded_name, may_be_junk
+from nbmilter.mailboxes.folders import Folder, classify, decoded_name, may_be_junk
 from nbmilter.mailboxes.mailbox import Entry, Marks, entry_key
 
 MAX_DEPTH = 30  # of nested folders
@@ -167,7 +167,7 @@ class Maildir:
             if folder is Folder.KEPT and may_be_junk(_levels(place), self._settings):
                 name = "/".join(_levels(place))
                 self.unknown_folders |= {str(place / part): name for part in ("new", "cur")}
-            if folder in LISTED:
+            if folder is not Folder.IGNORED:
                 yield place, descriptor, folder
         if len(place.parts) >= MAX_DEPTH:
             return

@@ -26,9 +26,11 @@ class Reason(StrEnum):
     TRAPPED = "trapped"  # sent to a spam trap
     KEPT = "kept"  # read and kept by somebody who uses Junk
     READ = "read"  # read and kept in a mailbox that nobody has been seen to sort
+    OPENED = "opened"  # read and kept in a mailbox that has never had Junk
 
 
 MOVES = {Reason.REPORTED, Reason.JUNKED, Reason.RETURNED, Reason.RESCUED, Reason.UNJUNKED}
+MERELY_READ = {Reason.READ, Reason.OPENED}
 
 
 class Act(StrEnum):

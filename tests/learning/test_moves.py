@@ -27,6 +27,8 @@ ROWS = [
     (".Junk", "error", "S", "junked", "junked"),
     (".Junk", "spam", "S" + FILED, None, "filed"),
     (".Junk", "spam", FILED, None, None),
+    (".Junk", "spam", "RS" + FILED, "answered", "answered"),
+    (".Junk", "ham", "RS", "reported", "reported"),
     (".Junk", "ham", "ST", None, None),
     ("", "spam", FILED, "rescued", "rescued"),
     (".Archive.2026", "spam", FILED, "rescued", "rescued"),
@@ -179,6 +181,24 @@ def test_a_report_outweighs_a_few_who_merely_kept_the_message(office):
     office.put(stamped(NEW, "ham"), ".Junk")
     office.retrain()
     assert office.label(NEW) == "spam"
+
+
+def test_copies_left_in_junk_never_outvote_a_rescue(office):
+    for number in range(8):
+        office.put(stamped(NEW, "spam"), ".Junk", "S" + FILED, f"user{number}", days_old=3)
+    office.put(stamped(NEW, "spam"), "", FILED)
+    office.retrain()
+    assert office.label(NEW) == "ham"
+
+
+def test_the_original_of_a_rescued_copy_has_not_been_put_back(office):
+    office.put(stamped(NEW, "spam"), ".Junk", "S" + FILED)
+    office.put(stamped(NEW, "spam"), "", "S" + FILED)
+    office.report("rescue", stamped(NEW, "spam"), "INBOX")
+    office.retrain(spool_only=True)
+    office.retrain()
+    office.retrain(days_later=3)
+    assert reasons(office) == {"ann": "rescued"}
 
 
 def test_abuse_postmaster_and_shared_folders_vote_only_if_configured(office):

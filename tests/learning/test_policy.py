@@ -19,8 +19,10 @@ def newsletters(count, first=0):
     return [samples.message("tricky.raffle", first + number) for number in range(count)]
 
 
-def test_junking_a_sender_whom_the_site_keeps_teaches_nothing_and_blames_nobody(office):
-    fill(office, ham=0, spam=1, user="bob")
+@pytest.mark.parametrize("junk", [None, FILED, "S" + FILED], ids=["empty", "unread", "read"])
+def test_junking_a_sender_whom_the_site_keeps_teaches_nothing_and_blames_nobody(office, junk):
+    if junk:
+        office.put(stamped(samples.spam(1)[0], "spam"), ".Junk", junk, "bob")
     for message in newsletters(3):
         office.put(stamped(message, "ham"), "", "S", "bob", days_old=5)
     office.retrain()
@@ -32,6 +34,17 @@ def test_junking_a_sender_whom_the_site_keeps_teaches_nothing_and_blames_nobody(
     office.put(stamped(samples.message("tricky.sales_pitch", 1), "ham"), ".Junk")
     office.site.run("retrain")
     assert office.statuses("ann") == {"preference": 30, "active": 1}
+
+
+def test_one_user_cannot_cancel_what_the_others_merely_read(new_office):
+    fill(new_office, ham=0)
+    new_office.put(stamped(samples.spam(1)[0], "spam"), ".Junk", FILED, "bob")
+    for message in samples.ham(120):
+        new_office.put(message, "", "S", "bob", days_old=5)
+    for message in samples.ham(120, first=1000):
+        new_office.put(message, ".Junk", "S", "eve")
+    new_office.retrain()
+    assert new_office.lessons() == (120, 120)
 
 
 def test_a_sender_whom_more_users_junk_than_keep_is_a_spammer(office):

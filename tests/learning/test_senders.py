@@ -188,6 +188,43 @@ def test_an_alias_is_mine_and_a_shared_one_gets_the_kindest_verdict(users):
         assert "rule" not in str(decision.add) and "bob" not in str(decision.add)
 
 
+def test_a_member_of_an_alias_who_deletes_what_they_read_is_still_one(users):
+    anns, bobs = users.deliver(NEWS, to="sales@example.org", into=[ANN, BOB], flags="S")
+    users.move(anns, ".Junk")
+    users.move(bobs, ".Trash")
+    users.retrain()
+    assert (users.rule(NEWS), users.rule(NEWS, "sales@example.org")) == ("junked", "")
+
+
+def test_archiving_old_answers_undoes_no_junking(users):
+    old = [users.deliver(NEWS, flags="RS", days_old=days)[0] for days in (400, 300, 200)]
+    users.retrain()
+    for _ in range(2):
+        users.junk(NEWS)
+    for path in old:
+        users.move(path, ".Archive")
+    users.retrain()
+    assert users.rule(NEWS) == "junked"
+
+
+def test_one_night_with_the_clock_years_ahead_does_no_lasting_harm(users):
+    answer = f"In-Reply-To: <{users.now}@example.org>\n"
+    users.write("pat@client.example")
+    users.move(users.junk(NEWS), "")
+    users.retrain(days_later=1100)
+    users.retrain(days_later=-1100)
+    for _ in range(2):
+        users.junk(NEWS)
+    assert users.rule(NEWS) == "junked"
+    assert users.rule("sam@client.example", above=answer) == "unproven_reply"
+
+
+@pytest.mark.parametrize("name", ["Pat :-(", 'Pat O"Neil'])
+def test_a_stray_mark_in_a_name_hides_no_correspondent(users, name):
+    users.write("pat@client.example")
+    assert users.rule(f"{name} <pat@client.example>") == "unproven_correspondent"
+
+
 def test_no_header_that_a_user_can_write_claims_an_address(users):
     alias = "a.smith@example.org"
     [both] = users.deliver(NEWS, to=f"{alias} {BOB}", into=[BOB])
