@@ -119,9 +119,12 @@ def select(votes: Sequence[Vote], at_most: int, read: Reader) -> Selection:
         preferences = _unless_most(_preferences(evidence), evidence)
         check = HarmCheck([vote for vote in evidence if vote not in preferences], read)
         # Ham comes first, so that nobody can turn reports into preferences by keeping spam.
-        set_aside(check.held(active(), Label.HAM), Status.HELD)
+        set_aside(held_ham := check.held(active(), Label.HAM), Status.HELD)
         set_aside(_preferences([v for v in active() if v not in doubtful]), Status.PREFERENCE)
-        set_aside(check.held(active(), Label.SPAM), Status.HELD)
+        set_aside(held_spam := check.held(active(), Label.SPAM), Status.HELD)
+        if held_ham and held_spam:  # that spam may be all that made the ham look wrong
+            set_aside(held_ham, Status.ACTIVE)
+            set_aside(check.held(active(), Label.HAM), Status.HELD)
         set_aside([v for v in active() if v.reason is Reason.OPENED], Status.UNCONFIRMED)
 
     labels = decided(active())
