@@ -254,8 +254,9 @@ class Changes:
             is_settled = False
             state.settled.discard(entry.key)
         voted, was_there = self._voted(mailbox.user, message), message.delivery in was_in_junk
-        if entry.folder is Folder.JUNK and voted is Label.HAM and not was_seen:
-            is_new = False  # it was rescued by a copy or a report, before any look at this mailbox
+        last = self._last_on(mailbox.user, message)
+        if entry.folder is Folder.JUNK and last and last.is_move and not was_seen:
+            is_new = False  # the spool or a report has told its story, which may end in a copy
         return Sighting(
             entry.folder, entry.marks, voted, is_new, is_settled, was_there, *state.habits
         )
@@ -270,9 +271,13 @@ class Changes:
         return message
 
     def _voted(self, user: str, message: MailboxMessage) -> Label | None:
+        return last.label if (last := self._last_on(user, message)) else None
+
+    def _last_on(self, user: str, message: MailboxMessage) -> Vote | None:
+        """The user's last vote on this very delivery."""
         copy = message.example.copy
         last = self._pending.get(user, copy.digest) or self._last_vote(user, copy.digest)
-        return last.label if last and last.copy.arrived == copy.arrived else None
+        return last if last and last.copy.arrived == copy.arrived else None
 
     def _weigh(
         self,

@@ -33,22 +33,24 @@ class Person:
 
     def __init__(self, name: str, directory: Directory, settings: Settings) -> None:
         account, delimiters = address.split(name)[0], settings.recipient_delimiter
-        mailboxes = {name, *(user for user, seen in directory.users.items() if seen)}
+        mailboxes = {user for user, seen in directory.users.items() if seen}
         # Before their mailbox is first read, a user who signs in is known by the login alone.
         self.names = {name, account} if user_named(account, mailboxes) == name else {name}
         self.aliases = {x for x, holders in directory.sealed.items() if holders.keys() == {name}}
         self.aliases -= directory.users.keys()  # they only got copies of that user's mail
-        domains = () if "@" in name else directory.domains.get(name) or _domains(name, settings)
-        names = {*self.names, *self.aliases, *(f"{name}@{domain}" for domain in domains)}
+        domains = _domains(name, directory, settings)
+        names = {name, *self.aliases, *(f"{name}@{domain}" for domain in domains)}
         extension = rf"(?:[{re.escape(delimiters)}][^@\s]*)?" if delimiters else ""
         spellings = [
             re.escape(user) + extension + (re.escape(f"@{domain}") if domain else "")
             for user, domain in map(address.split, sorted(names))
         ]
         either = "|".join(spellings)
-        self.is_at = re.compile(either, re.IGNORECASE).fullmatch
+        self.is_at = re.compile(
+            "|".join([either, *map(re.escape, self.names)]), re.IGNORECASE
+        ).fullmatch
         within_another = "".join(  # as VERP and SRS put it
-            f"|{re.escape(f'{user}={domain}')}|{re.escape(f'{domain}={user}@')}"
+            rf"|{re.escape(f'{user}={domain}')}(?![\w.-])|{re.escape(f'{domain}={user}@')}"
             for user, domain in map(address.split, sorted(names))
             if domain
         )
@@ -57,8 +59,10 @@ class Person:
         ).search
 
 
-def _domains(name: str, settings: Settings) -> set[str]:
+def _domains(name: str, directory: Directory, settings: Settings) -> set[str]:
     """Those at which this site has taken mail for a user of that name, or sent theirs."""
+    if "@" in name or directory.domains.get(name):
+        return set(directory.domains.get(name, ()))
     addresses = set()
     for record in history.read(settings, Record, needles=[history.needle(name)]):
         if record.verdict != "skipped":
@@ -74,8 +78,10 @@ def erase(settings: Settings, name: str) -> Erased:
     with state.holding(settings.state / "retrain.lock"):  # or a run under way would put them back
         with recording(settings, "erase") as recorder:
             directory = recorder.senders.directory()
-            name = user_named(name, {*directory.users, *(vote.voter for vote in recorder.votes)})
-            person = Person(name, directory, settings)
+            user = user_named(name, {*directory.users, *(vote.voter for vote in recorder.votes)})
+            person = Person(user, directory, settings)
+            if "@" in name and not person.is_at(name):  # a namesake at some other domain
+                person = Person(name, directory, settings)
             # The history goes first, as the commit deletes the aliases that a retry needs.
             records = history_writer.erase(settings, lambda record: _without(person, record))
             erased = Erased(

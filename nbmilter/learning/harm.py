@@ -27,6 +27,8 @@ _FEWEST_TO_JUDGE_BY = 20
 
 _DISPUTED = 2 / 3  # of the way from the median of a vote's own label to that of the other
 _TOLERATED_SHARE = 0.1
+# A small reference disputes more honest votes. Its share of those falls as its lessons grow.
+_SMALL_REFERENCE, _SMALL_REFERENCES_SHARE = (100, 300), (0.3, _TOLERATED_SHARE)
 _TOLERATED_SETTLED = 5
 _TOLERATED_MOVES = 9  # also the number that count for a user who is past it
 
@@ -63,9 +65,10 @@ class HarmCheck:
     def _judge(self, batch: list[Vote]) -> list[Vote]:
         voter, label = batch[0].voter, batch[0].label
         others = [x for name, share in self._shares.items() if name != voter for x in share]
-        [disputed] = _Reference(others, self._read).disputed([Group([], _lessons(batch))])
-        weights = _weights(batch)
-        if weights[disputed].sum() <= max(_tolerated(batch), _TOLERATED_SHARE * weights.sum()):
+        reference, weights = _Reference(others, self._read), _weights(batch)
+        [disputed] = reference.disputed([Group([], _lessons(batch))])
+        share = np.interp(reference.size, _SMALL_REFERENCE, _SMALL_REFERENCES_SHARE)
+        if weights[disputed].sum() <= max(_tolerated(batch), share * weights.sum()):
             return []
         self._shares[voter] = [x for x in self._shares.get(voter, []) if x.label is not label]
         plausible = [
@@ -80,7 +83,8 @@ class _Reference:
 
     def __init__(self, lessons: Iterable[Lesson], read: Reader) -> None:
         self._taught, self._medians = Taught(lessons, read), {}
-        if min(map(len, self._taught.by_label.values())) >= _FEWEST_TO_JUDGE_BY:
+        self.size = min(map(len, self._taught.by_label.values()))
+        if self.size >= _FEWEST_TO_JUDGE_BY:
             strangers = self._taught.as_strangers(_USERS_SHARE)
             self._medians = {label: np.median(_views(strangers[label]), axis=0) for label in Label}
 

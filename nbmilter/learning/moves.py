@@ -98,7 +98,8 @@ def _in_junk(message: MailboxMessage, sighting: Sighting) -> Reason | None:
             return Reason.RETURNED
         if not message.is_flagged or (message.verdict is Verdict.HAM and sighting.marks.read):
             return Reason.REPORTED if message.verdict else Reason.JUNKED
-    if sighting.marks.answered:  # where it lies, or else to tell a spammer to stop
+    # If we put it there, an answer shows our mistake. A user who put it there meant it as spam.
+    if sighting.marks.answered:
         return Reason.ANSWERED if message.verdict is Verdict.SPAM else None
     # A verdict of ours that nobody has checked would only feed our mistakes back to us.
     is_evidence = sighting.reads_junk or not message.verdict

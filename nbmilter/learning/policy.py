@@ -33,7 +33,7 @@ look wrong. harm.py does the judging. A user who is the only voter has nobody to
 A message is one lesson, however many got it. The administrator decides its label, unless users
 have moved it since: an inbox that was taught as ham often holds some spam. Otherwise the votes are
 counted, a move or an answer five times, and a tie teaches nothing. Copies that were left in Junk
-do not count against a rescue or an answer, since they may never have been opened.
+do not count against a rescue, since they may never have been opened.
 
 The model holds `keep.at_most` lessons of each label. Past that, voters take turns to give their
 lessons, so a flood displaces only its own author's. Each gives mostly new mail but some old, which
@@ -117,13 +117,15 @@ def select(votes: Sequence[Vote], at_most: int, read: Reader) -> Selection:
         doubtful = _unless_most(_overruled(active()), active())
         evidence = [v for v in active() if v not in doubtful and v.reason is not Reason.OPENED]
         preferences = _unless_most(_preferences(evidence), evidence)
-        check = HarmCheck([vote for vote in evidence if vote not in preferences], read)
+        evidence = [vote for vote in evidence if vote not in preferences]
+        check = HarmCheck(evidence, read)
         # Ham comes first, so that nobody can turn reports into preferences by keeping spam.
         set_aside(held_ham := check.held(active(), Label.HAM), Status.HELD)
         set_aside(_preferences([v for v in active() if v not in doubtful]), Status.PREFERENCE)
         set_aside(held_spam := check.held(active(), Label.SPAM), Status.HELD)
         if held_ham and held_spam:  # that spam may be all that made the ham look wrong
             set_aside(held_ham, Status.ACTIVE)
+            check = HarmCheck([v for v in evidence if statuses[v] is not Status.HELD], read)
             set_aside(check.held(active(), Label.HAM), Status.HELD)
         set_aside([v for v in active() if v.reason is Reason.OPENED], Status.UNCONFIRMED)
 
@@ -266,10 +268,12 @@ def _decide(votes: Sequence[Vote]) -> Label | None:
     taught = next((vote for vote in votes if vote.voter == ADMINISTRATOR), None)
     if taught:
         votes = [vote for vote in votes if vote.is_move and vote.run > taught.run]
-    deliberate = {vote for vote in votes if vote.is_move or vote.reason is Reason.ANSWERED}
-    if any(vote.label is Label.HAM for vote in deliberate):
+    if any(vote.is_move and vote.label is Label.HAM for vote in votes):
         votes = [vote for vote in votes if vote.reason is not Reason.FILED]
-    lean = sum(vote.label.sign * (_DELIBERATE if vote in deliberate else 1) for vote in votes)
+    lean = sum(
+        vote.label.sign * (_DELIBERATE if vote.is_move or vote.reason is Reason.ANSWERED else 1)
+        for vote in votes
+    )
     if lean:
         return Label.SPAM if lean > 0 else Label.HAM
     return taught.label if taught else None

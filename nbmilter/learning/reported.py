@@ -175,9 +175,14 @@ class HistoryVotes:
 
 
 def _goes_back(answer: UserReport, original: Record) -> bool:
-    """To its author or its list. People also pass spam on to somebody else, to ask about it."""
-    list_domain = address.split(original.sender)[1] if original.mailing_list else None
-    return any(to == original.author or address.split(to)[1] == list_domain for to in answer.to)
+    """To its author, or to their domain or list. People also pass spam on, to ask about it."""
+    sources = [original.author, *([original.sender] if original.mailing_list else [])]
+    theirs = _domains(sources) - _domains(original.to)
+    return original.author in answer.to or not theirs.isdisjoint(_domains(answer.to))
+
+
+def _domains(addresses: Iterable[str]) -> set[str]:
+    return {address.split(each)[1] for each in addresses}
 
 
 def _is_trapped(record: Record, settings: Settings) -> bool:

@@ -14,9 +14,11 @@ _NEVER_SHOWN = "|".join(
     [r"!(?=--).*?(?:--!?>|\Z)"]
     + [rf"(?i:{name}[\s/>][^<]*+.*?(?:</{name}[^>]*+>?|\Z))" for name in ("style", "script")]
 )
-_ATTRIBUTES = r"""[^>=]*+(?>(?:=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)[^>=]*+)*)"""
+# Only a quoted value can hold a >.
+_ATTRIBUTE = r"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)|)"""
+_INSIDE = rf"(?:/?[a-zA-Z][^\s/>]*+(?>(?:{_ATTRIBUTE})*)|)[^>]*+"
 # The name, and then all that follows the <, unless it is never shown.
-_TAG = re.compile(rf"<(?=([/!?a-zA-Z]\w*+))(?:{_NEVER_SHOWN}|({_ATTRIBUTES}>?))", re.DOTALL)
+_TAG = re.compile(rf"<(?=([/!?a-zA-Z]\w*+))(?:{_NEVER_SHOWN}|({_INSIDE}>?))", re.DOTALL)
 _ENTITY = re.compile(r"(&#?\w{1,10};?)")
 _meaning = lru_cache(512)(html.unescape)
 _MOST_ENTITIES = 5000  # different ones

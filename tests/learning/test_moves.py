@@ -14,6 +14,7 @@ from tests.learning.office import (
     NOTJUNK,
     stamped,
 )
+from tests.learning.test_settled import fill
 
 NEW = samples.message("tricky.raffle", 1)
 
@@ -199,6 +200,16 @@ def test_the_original_of_a_rescued_copy_has_not_been_put_back(office):
     office.retrain()
     office.retrain(days_later=3)
     assert reasons(office) == {"ann": "rescued"}
+
+
+def test_kept_mail_can_be_reported_by_a_client_that_gives_it_a_new_date(office):
+    fill(office, ham=0, spam=1)
+    kept = office.put(stamped(NEW, "ham"), "", "S", days_old=3)
+    office.retrain()
+    kept.unlink()
+    office.put(stamped(NEW, "ham"), ".Junk", "S")
+    office.retrain()
+    assert office.label(NEW) == "spam"
 
 
 def test_abuse_postmaster_and_shared_folders_vote_only_if_configured(office):

@@ -35,6 +35,7 @@ def alternatives(*each):
         ('<a title="hidden, display:none">a</a><p style="overflow: hidden">b</p>', "a b"),
         ('<p style="-webkit-backface-visibility:hidden;mso-display:none">text</p>', "text"),
         ('<a title="<script>"></a>a <a title="> <!--">b</a><!-- c -->', "a b"),
+        ('<!x =">a<!x "> <?x a=">b<?x "> <a=">c<a "> <i =">d<i ">', "a b c d"),
         ('<a x=a="></a>shown<a y=">', "shown"),
         ('<p style="display:none;display:block">a</p><p style="/*display:none*/">b</p>', "a b"),
         ('<div><span style="display:none">never closed</div>', "never closed"),

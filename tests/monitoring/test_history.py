@@ -218,3 +218,13 @@ def test_erasing_spares_a_namesake_elsewhere(trained_site):
         desk.receive(to=BOB)
     trained_site.run("forget", "--user", "bob", "--erase")
     assert [each["from"] for each in history(trained_site)] == ["bob@client.example"]
+
+
+def test_erasing_an_outsider_spares_a_user_of_that_name(site):
+    with Helpdesk(site) as desk:
+        desk.receive("bob@client.example", to=ANN)
+        desk.send(mail_from(BOB), login="bob", sender=BOB, recipients=[PAT])
+        wait_until(lambda: PAT in site.run("senders", "--user", "bob", exits=(0, 2)).stdout)
+    site.run("forget", "--user", "bob@client.example", "--erase")
+    assert [each["from"] for each in history(site)] == [BOB]
+    assert PAT in site.run("senders", "--user", "bob").stdout
