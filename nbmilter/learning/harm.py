@@ -126,13 +126,14 @@ def _fair_shares(votes: Iterable[Vote]) -> dict[str, list[Lesson]]:
     by_voter = _by_voter(votes)
     shares: defaultdict[str, list[Lesson]] = defaultdict(list)
     for label in Label:
+        votes_of = {name: [v for v in own if v.label is label] for name, own in by_voter.items()}
+        # The busiest user gives no more than the next, so that two others can outvote them.
+        runner_up = sorted([0, 0, *map(len, votes_of.values())])[-2]
+        most = min(max(runner_up, _USERS_SHARE // 2), _USERS_SHARE)
         offered = [
             vote
-            for voter, own in by_voter.items()
-            for vote in spread(
-                [vote for vote in own if vote.label is label],
-                _ADMINISTRATORS_SHARE if voter == ADMINISTRATOR else _USERS_SHARE,
-            )
+            for voter, own in votes_of.items()
+            for vote in spread(own, _ADMINISTRATORS_SHARE if voter == ADMINISTRATOR else most)
         ]
         for vote in spread(offered, _REFERENCE):
             shares[vote.voter] += _lessons([vote])

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from benchmarks.mail import read_corpus
+from nbmilter.learning.policy import Status
 from nbmilter.store import database
 from nbmilter.store.ledger import Ledger
 from tests import samples
@@ -136,6 +137,18 @@ def test_one_user_who_files_1000_messages_wrongly_does_not_hurt_the_others(
         held = [each.vote for each in new_office.retrain().cast if each.status == "held"]
         assert {vote.voter for vote in held} <= {sabotage.SABOTEUR}
         assert sabotage.errors(new_office, later).are_within_bounds_of(calm)
+
+
+def test_two_users_outvote_one_who_inverts_both_labels(new_office, corpus_index):
+    own, spam, rest = sabotage.split(read_corpus(corpus_index), "spam", 120)
+    for number, (label, message) in enumerate(own):
+        new_office.put(message, ".Junk" if label == "spam" else "", "S", f"u{number % 2}", 9)
+    sabotage.upload(new_office, "spam as read", spam[:300])
+    sabotage.upload(new_office, "ham as Junk", [message for _, message in rest[:300]])
+    new_office.retrain()
+    assert {vote.voter for vote in new_office.selection().having(Status.HELD)} == {
+        sabotage.SABOTEUR
+    }
 
 
 def test_a_correction_changes_the_verdict_on_another_copy(new_office, real_mail):
