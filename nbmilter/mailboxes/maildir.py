@@ -5,6 +5,7 @@ Nothing is written or renamed. Only regular files in `cur` and `new` are message
 
 import contextlib
 import glob
+import hashlib
 import os
 import re
 import stat
@@ -25,6 +26,9 @@ MAX_DEPTH = 30  # of nested folders
 KEYWORDS_BYTES = 64 * 1024
 
 _USUAL_NAMES = ("maildir", ".maildir", "mail")
+_MAIL_FOLDER = re.compile(r"(?i)\..*|e?mail(s|dir|box)?")
+_HOME_ENDS = "/./"  # in an address, which must tell whose it is when the pattern has gone
+_VARIABLE = re.compile(r"%(?:(-?\d+)\.)?(-?\d+)?([LUMNR]*)([undh])")
 _DOMAIN = re.compile(r"([a-z0-9-]+\.)+[a-z][a-z0-9-]+")
 _FLAGS = {"S": "\\Seen", "R": "\\Answered", "T": "\\Deleted"}
 _SHARED_OR_VIRTUAL = {"dovecot-shared", "dovecot-virtual"}
@@ -36,7 +40,7 @@ def mailboxes(pattern: Path, folders: Folders) -> list["Maildir"]:
     text = os.path.abspath(text)
     above, name = os.path.split(text)
     if os.path.isdir(text):
-        matches = [text]
+        matches, text = [text], ""  # nothing in it is a wildcard
     elif glob.has_magic(name):
         matches = glob.glob(text)
     else:  # glob itself would pass over a home that cannot be entered, and say nothing
@@ -45,7 +49,7 @@ def mailboxes(pattern: Path, folders: Folders) -> list["Maildir"]:
         raise Error(f"{pattern}: matches no folder that this user can see")
     if not any(map(_may_hold_mail, paths)):
         raise Error(f"{pattern}: matches no Maildir, which is a folder with cur or new in it")
-    return [Maildir(path, folders, control) for path in paths]
+    return [Maildir(_address(path, Path(text)), folders, control) for path in paths]
 
 
 def _may_be_folder(path: Path) -> bool:
@@ -65,30 +69,68 @@ def _may_hold_mail(path: Path) -> bool:
     return bool(errors)
 
 
-def owner(path: Path) -> str:
+def _address(path: Path, pattern: Path) -> str:
+    """The path, marked where the last wildcard shows a home that the path alone does not."""
+    wild = [number for number, part in enumerate(pattern.parts, 1) if glob.has_magic(part)]
+    if not wild or wild[-1] >= len(_home(str(path)).parts):
+        return str(path)
+    home, below = Path(*path.parts[: wild[-1]]), path.parts[wild[-1] :]
+    marked = f"{home}{_HOME_ENDS}{Path(*below)}"
+    # /var/vmail/*/info and /disk*/ann spell the user out, below the wildcard.
+    loses_domain = "@" in owner(str(path)) and "@" not in owner(marked)
+    is_spelt_out = loses_domain or pattern.parts[wild[-1] - 1] != "*"
+    return str(path) if is_spelt_out and not _MAIL_FOLDER.fullmatch(below[0]) else marked
+
+
+def _home(address: str) -> Path:
+    above, marked, _ = address.partition(_HOME_ENDS)
+    path = Path(above)
+    return path.parent if not marked and path.name.lower() in _USUAL_NAMES else path
+
+
+def _user(name: str, above: str) -> str:
+    return (f"{name}@{above}" if "@" not in name and _DOMAIN.fullmatch(above) else name).lower()
+
+
+def owner(address: str) -> str:
     """The user whose mail this is: /home/ann/Maildir is ann, and example.org/ann adds a domain."""
-    home = path.parent if path.name.lower() in _USUAL_NAMES else path
-    if "@" not in home.name and _DOMAIN.fullmatch(home.parent.name):
-        return f"{home.name}@{home.parent.name}".lower()
-    return home.name.lower()
+    home = _home(address)
+    return _user(home.name, home.parent.name)
 
 
-def _expanded(control: str, maildir: Path, user: str) -> Path:
-    """With Dovecot's variables for the user, and ~ for the folder above a `Maildir`."""
+def _expanded(control: str, home: Path) -> Path:
+    """With Dovecot's variables for the user, and ~ for the home."""
+    # Dovecot knows the domain of example.org/a/ann, though our name for the user lacks it.
+    user = _user(home.name, next((x.name for x in home.parents if len(x.name) > 2), ""))
     name, _, domain = user.partition("@")
-    home = str(maildir.parent if maildir.name.lower() in _USUAL_NAMES else maildir)
-    values = {"%u": user, "%n": name, "%d": domain, "%h": home, "~": home}
-    return Path(re.sub(r"%[undh]|^~", lambda found: values[found[0]], control)).absolute()
+    values = {"u": user, "n": name, "d": domain, "h": str(home)}
+
+    def value(found: re.Match[str]) -> str:
+        return _modified_value(values[found[4]], int(found[1] or 0), int(found[2] or 0), found[3])
+
+    return Path(_VARIABLE.sub(value, re.sub("^~", "%h", control))).absolute()
+
+
+def _modified_value(text: str, offset: int, width: int, modifiers: str) -> str:
+    """As `%OFFSET.WIDTH` and these letters change a variable in Dovecot 2.3."""
+    for letter in modifiers:
+        digest = hashlib.md5(os.fsencode(text), usedforsecurity=False).hexdigest()
+        if letter == "N":  # it takes the numbers for its own: how many digits, and how many values
+            text = f"{int(digest[:16], 16) % (width or 2**32):x}".zfill(offset)
+            offset = width = 0
+        else:
+            text = {"L": text.lower(), "U": text.upper(), "R": text[::-1], "M": digest}[letter]
+    return text[offset:][: width or None]
 
 
 class Maildir:
-    def __init__(self, path: Path, folders: Folders, control: str = "") -> None:
-        self.user, self.address = owner(path), str(path)
+    def __init__(self, address: str, folders: Folders, control: str = "") -> None:
+        self.user, self.address = owner(address), address
         self.has_junk = self.lacks_keywords = False
         self.unreadable: dict[str, str] = {}
         self.unknown_folders: dict[str, str] = {}
         self._settings = folders
-        self._control = _expanded(control, path, self.user) if control else None
+        self._control = _expanded(control, _home(address)) if control else None
 
     def entries(self, arrivals: Mapping[int, int]) -> list[Entry]:
         entries: list[Entry] = []

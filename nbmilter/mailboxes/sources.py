@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
+from os.path import normpath
 
 from nbmilter.config.retrain import Imap, Retrain
 from nbmilter.errors import Error
@@ -21,7 +21,7 @@ def mailboxes(settings: Retrain) -> tuple[list[Mailbox], list[str]]:
     problems = []
     for source in sources:
         try:
-            found |= {mailbox.address: mailbox for mailbox in source()}
+            found |= {normpath(mailbox.address): mailbox for mailbox in source()}
         except Error as error:
             problems.append(str(error))
     return [each for each in found.values() if not is_ignored(each.user, settings)], problems
@@ -40,7 +40,7 @@ def user_at(address: str) -> str:
     """Whose mailbox has this `address`."""
     if address.startswith("imap://"):
         return address.removeprefix("imap://").rpartition("@")[0].lower()
-    return maildir.owner(Path(address))
+    return maildir.owner(address)
 
 
 def is_ignored(user: str, settings: Retrain) -> bool:

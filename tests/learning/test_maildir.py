@@ -2,29 +2,80 @@ import bz2
 import gzip
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from nbmilter.mailboxes.maildir import owner
+from nbmilter.config.retrain import Retrain
+from nbmilter.mailboxes import sources
 from tests import samples
 from tests.learning.office import FILED, stamped
 from tests.servers.base import require_root
+from tests.servers.dovecot import Dovecot
 
 MAIL = [samples.message("tricky", number) for number in range(10)]
 
 
+def found(*patterns):
+    mailboxes, problems = sources.mailboxes(Retrain(maildirs=patterns))
+    assert not problems
+    return mailboxes
+
+
 @pytest.mark.parametrize(
-    ("path", "user"),
+    ("pattern", "path", "user"),
     [
-        ("/home/Ann/Maildir", "ann"),
-        ("/var/vmail/example.org/ann", "ann@example.org"),
-        ("/var/vmail/example.org/ann/Maildir", "ann@example.org"),
-        ("/srv/mail.example.org/ann@example.net/mail", "ann@example.net"),
+        ("home/Ann/Maildir", "home/Ann/Maildir", "ann"),
+        ("home/*/Maildir", "home/Ann/Maildir", "ann"),
+        ("home/*/[Mm]aildir", "home/ann/Maildir", "ann"),
+        ("home*/ann/Maildir", "home2/ann/Maildir", "ann"),
+        ("vmail/*/*", "vmail/example.org/ann", "ann@example.org"),
+        ("vmail/*/ann", "vmail/example.org/ann", "ann@example.org"),
+        ("vmail/*/*/Maildir", "vmail/example.org/ann/Maildir", "ann@example.org"),
+        ("*/*/mail", "mail.example.org/ann@example.net/mail", "ann@example.net"),
     ],
 )
-def test_the_user_is_named_as_dovecot_would(path, user):
-    assert owner(Path(path)) == user
+def test_the_user_is_named_as_dovecot_would(tmp_path, pattern, path, user):
+    (tmp_path / path / "cur").mkdir(parents=True)
+    [mailbox] = found(tmp_path / pattern)
+    assert mailbox.user == sources.user_at(mailbox.address) == user
+    assert mailbox.address == str(tmp_path / path)  # as the ledger holds it
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "user"),
+    [
+        ("home/*/.mail", "home/ann/.mail", "ann"),
+        ("home/*/.mail", "home/ann.lee/.mail", "ann.lee"),
+        ("home/*/post", "home/ann/post", "ann"),
+        ("home/[a-m]*/mail/Maildir", "home/ann/mail/Maildir", "ann"),
+        ("vmail/*/*/mail/Maildir", "vmail/example.org/ann/mail/Maildir", "ann@example.org"),
+        ("vmail/*/*/post", "vmail/example.org/ann.lee/post", "ann.lee@example.org"),
+    ],
+)
+def test_the_last_wildcard_is_the_home(tmp_path, pattern, path, user):
+    (tmp_path / path / "cur").mkdir(parents=True)
+    [mailbox] = found(tmp_path / path, tmp_path / pattern)
+    assert mailbox.user == sources.user_at(mailbox.address) == user
+
+
+@pytest.mark.parametrize(
+    ("location", "pattern", "control"),
+    [
+        ("~/mail/Maildir", "*/*/mail/Maildir", "~/ctl"),
+        ("~/.mail", "*/*/.mail", "%h/%1n/%1.1Un/%-3.2d/%0.-2u/%2Mu/%2.256Nu/%Nn/%3Rd/%Lu"),
+        ("~/%d/%1n/%n", "*/*/*/?/*", "{mail}/example.org/ann/ctl/%d/%n"),
+    ],
+)
+def test_keywords_are_found_where_dovecot_puts_them(location, pattern, control):
+    in_dovecot = control.format(mail="~/../..")
+    with Dovecot(location=f"maildir:{location}:CONTROL={in_dovecot}") as dovecot:
+        dovecot.deliver("ann@example.org", b"X-Spam-Flag: YES\n" + stamped(MAIL[0], "spam"))
+        with dovecot.imap("ann@example.org") as client:
+            client.select_folder("Junk")
+            client.move(client.search(), "INBOX")
+        mail = dovecot.folder / "mail"
+        [mailbox] = found(mail / f"{pattern}:CONTROL={control.format(mail=mail)}")
+        assert [entry.marks.out_of_junk for entry in mailbox.entries({})] == [True]
 
 
 def test_layouts_names_and_compression(office):
