@@ -15,7 +15,8 @@ SPOOL_HOOK = "/etc/dovecot/conf.d/96-nbmilter-spool.conf"
 
 _CONFIG, _SCRIPTS = "/etc/dovecot/dovecot.conf", "/etc/dovecot/nbmilter"
 _SCRIPT = f"{_SCRIPTS}/file-spam.sieve"
-_VARIABLE = re.compile(r"%\{[^}]*\}|%[\d.A-Z-]*[a-zA-Z]")
+_VARIABLE = re.compile(r"%[\d.A-Z-]*(?:\{[^}]*\}|[a-zA-Z])")
+_LETTERS = {"domain": "d", "username": "n", "home": "h", "user": "u"}
 _MOST_USERS = 50  # whose homes are looked up
 
 
@@ -40,11 +41,13 @@ class Dovecot:
     def maildirs(self) -> list[str]:
         """Patterns for `retrain.maildirs`. There are none for another kind of store."""
         if self._is_new:
-            driver, path, control = map(
-                partial(_setting, self._given), ("mail_driver", "mail_path", "mail_control_path")
+            driver, path, control = (
+                _mail_setting(self._given, name, name)
+                for name in ("mail_driver", "mail_path", "mail_control_path")
             )
         else:
-            driver, path, *options = f"{_setting(self._given, 'mail_location')}:".split(":")
+            location = _mail_setting(self._given, "location", "mail_location")
+            driver, path, *options = f"{location}:".split(":")
             control = dict(each.partition("=")[::2] for each in options).get("CONTROL", "")
         if driver not in ("maildir", ""):
             self._plan.notes.append(
@@ -138,12 +141,31 @@ def _setting(text: str, name: str) -> str:
     return found[-1].strip('" ') if found else ""
 
 
+def _mail_setting(given: str, in_namespace: str, outside: str) -> str:
+    """As IMAP has it for the inbox. `doveconf` indents all that is in a block."""
+    blocks = dict(re.findall(r"(?ms)^(\S[^\n]*) \{$(.*?)^\}", given))
+    namespaces = (text for name, text in blocks.items() if name.startswith("namespace"))
+    inbox = next((each for each in namespaces if _setting(each, "inbox") == "yes"), "")
+    return (
+        _setting(inbox, in_namespace)
+        or _setting(blocks.get("protocol imap", ""), outside)
+        or _setting(re.sub(r"(?m)^ .*", "", given), outside)
+    )
+
+
 def _as_pattern(path: str) -> str:
     return _VARIABLE.sub("*", path).rstrip("/")
 
 
 def _in_short_form(path: str) -> str:
     """With the variables that `retrain.maildirs` knows."""
-    for sign, letter in (("domain", "d"), ("username", "n"), ("home", "h"), ("user", "u")):
-        path = re.sub(rf"%\{{[^}}]*{sign}[^}}]*\}}|%L{letter}", f"%{letter}", path)
-    return path
+
+    def shortened(found: re.Match[str]) -> str:
+        modifiers, words = found.groups()
+        if part := re.search(r"substr\( *(-?\d+) *(?:, *(-?\d+) *)?\)", words):  # 2.4's filter
+            modifiers = f"{part[1]}.{part[2] or 0}"
+        modifiers += "M" * ("md5" in words)
+        letter = next((letter for sign, letter in _LETTERS.items() if sign in words), "")
+        return f"%{modifiers}{letter}" if letter else found[0]
+
+    return re.sub(r"%([\d.A-Z-]*)\{([^}]*)\}", shortened, path)

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from nbmilter.config.settings import Settings
 from nbmilter.doctor import other_filters, postconf
-from nbmilter.doctor.postconf import Milter
+from nbmilter.doctor.postconf import Milter, Smtpd
 from nbmilter.doctor.postfix import names_us, spelling
 from nbmilter.errors import Error
 from nbmilter.setup.files import Files, shipped
 from nbmilter.setup.plan import Plan, run, succeeds
 
 _MILTERS, _ACTION = "smtpd_milters", "milter_default_action"
+_LISTS = _MILTERS, f"non_{_MILTERS}"
 _DELIVERY = ("mailbox_transport", "mailbox_command", "virtual_transport", "local_transport")
-_ENTRY = re.compile(r"{[^}]*}|[^\s,{]+")
+_ENTRY = re.compile(r"{[^}]*}|(?:\${[^}]*}|[^\s,{])+")
 _SENDMAIL_MC = "/etc/mail/sendmail.mc"
 
 
@@ -45,9 +46,9 @@ class Postfix:
 
     def connect(self, files: Files, settings: Settings) -> None:
         services = postconf.receiving_services(self._program, self._folder)
-        if not services or any(
-            names_us(milter, settings.listen, x) for x in services for milter in x.milters
-        ):
+        if not services or self._move(files, settings, services):
+            return
+        if any(names_us(milter, settings.listen, x) for x in services for milter in x.milters):
             return
         given, entry = self._ask("-n"), spelling(settings.listen, services[0])
         if entry in (others := given.get(_MILTERS, "")):
@@ -61,10 +62,33 @@ class Postfix:
             else:
                 changes[_ACTION] = "accept"
         changes[_MILTERS] = f"{others}, {entry}" if others else entry
+        before = {name: given.get(name) for name in changes}
+        self._change(files, entry, changes, before)
 
+    def _move(self, files: Files, settings: Settings, services: list[Smtpd]) -> bool:
+        """Return whether our entry is from an earlier `listen`. It keeps its place and options."""
+        old, new = _milter(files.receipt.milter), spelling(settings.listen, services[0])
+        if not old.address or _is_named(files.receipt.milter, settings, services):
+            return False
+        given, changes = self._ask("-n"), {}
+        for name in _LISTS:
+            entries = _ENTRY.findall(given.get(name, ""))
+            if stale := [x for x in entries if _milter(x) == old]:
+                if any(_is_named(x, settings, services) for x in entries):  # added by hand
+                    entries = [x for x in entries if x not in stale]
+                changes[name] = ", ".join(
+                    x.replace(old.address, new) if x in stale else x for x in entries
+                )
+        if changes:
+            self._change(files, files.receipt.milter.replace(old.address, new), changes, {})
+        return _MILTERS in changes
+
+    def _change(
+        self, files: Files, entry: str, changes: dict[str, str], before: dict[str, str | None]
+    ) -> None:
         def change() -> None:
             files.receipt.milter = entry
-            files.receipt.postfix |= {name: given.get(name) for name in changes}
+            files.receipt.postfix |= before
             self._set(changes)
 
         self._plan.add(
@@ -78,10 +102,7 @@ class Postfix:
         services = postconf.receiving_services(self._program, self._folder)
 
         def is_ours(entry: str) -> bool:
-            milter = Milter(re.split(r"[\s,]", entry.strip("{} "))[0], "")
-            return entry == receipt.milter or any(
-                names_us(milter, settings.listen, x) for x in services
-            )
+            return entry == receipt.milter or _is_named(entry, settings, services)
 
         for name, value in self._ask("-P").items():
             if name.endswith(_MILTERS) and any(map(is_ours, _ENTRY.findall(value))):
@@ -89,7 +110,7 @@ class Postfix:
                     f"first take nbmilter out of {name} in master.cf, or its mail may be deferred"
                 )
         changes: dict[str, str | None] = {}
-        for name in (_MILTERS, f"non_{_MILTERS}"):
+        for name in _LISTS:
             entries = _ENTRY.findall(given.get(name, ""))
             if any(map(is_ours, entries)):
                 changes[name] = ", ".join(x for x in entries if not is_ours(x)) or None
@@ -114,6 +135,15 @@ class Postfix:
     def _reload(self) -> None:
         if not self._plan.root and succeeds("postfix", "status"):
             self._plan.add("run postfix reload", partial(run, "postfix", "reload"))
+
+
+def _milter(entry: str) -> Milter:
+    return Milter(re.split(r"[\s,]", entry.strip("{} "))[0], "")
+
+
+def _is_named(entry: str, settings: Settings, services: list[Smtpd]) -> bool:
+    """Whether this entry names the daemon where it listens now."""
+    return any(names_us(_milter(entry), settings.listen, x) for x in services)
 
 
 def other_filter(plan: Plan, postfix: Postfix | None) -> str:

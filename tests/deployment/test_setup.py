@@ -124,6 +124,22 @@ def test_beside_another_filter_it_only_observes(root, line):
             ["/srv/*/*/mail:CONTROL=/var/control/%u"],
         ),
         ("mail_location = mdbox:~/mdbox", []),
+        ("protocol imap {\n mail_location = maildir:/srv/%u\n}", ["/srv/*"]),
+        (
+            "mail_location = maildir:/srv/%1{username}/%n:CONTROL=/c/%1{username}/%{username}",
+            ["/srv/*/*:CONTROL=/c/%1n/%n"],
+        ),
+        (
+            "mail_location = mbox:~/mail\n"
+            "namespace inbox {\n inbox = yes\n location = maildir:/srv/%d/%n\n}\n"
+            "namespace old {\n prefix = Old.\n location = maildir:/old/%u\n}",
+            ["/srv/*/*"],
+        ),
+        (
+            "mail_location = maildir:/srv/%d/%n\nnamespace inbox {\n inbox = yes\n}\n"
+            "protocol pop3 {\n mail_location = mbox:/var/mail/%u\n}",
+            ["/srv/*/*"],
+        ),
     ],
 )
 def test_it_learns_from_the_mailboxes_that_dovecot_names(root, lines, patterns):
@@ -159,3 +175,19 @@ def test_removal_finds_our_entry_however_it_is_spelt(root):
     root.put("etc/nbmilter/nbmilter.yaml", "a mistake")
     root.setup("--remove")
     assert root.files()["etc/postfix/main.cf"] == MAIN_CF + "smtpd_milters = inet:localhost:8891\n"
+
+
+@pytest.mark.parametrize("before", ["", "dkim = inet:localhost:8891\nsmtpd_milters = ${dkim}\n"])
+@pytest.mark.parametrize("added_by_hand", ["", ", inet:127.0.0.1:9000"])
+def test_a_new_address_takes_the_place_of_the_old(root, before, added_by_hand):
+    root.with_postfix(before)
+    root.setup()
+    main_cf = root.files()["etc/postfix/main.cf"]
+    root.put("etc/postfix/main.cf", f"{main_cf.rstrip()}{added_by_hand}\n")
+    root.put("etc/nbmilter/nbmilter.yaml", "listen: inet:127.0.0.1:9000\n")
+    root.setup()
+    moved = root.files()["etc/postfix/main.cf"]
+    assert (moved.count(":8895"), moved.count(":9000")) == (0, 1)
+    assert added_by_hand or moved == main_cf.replace(":8895", ":9000")
+    root.setup("--remove")
+    assert root.files()["etc/postfix/main.cf"] == MAIN_CF + before
