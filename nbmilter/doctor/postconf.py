@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from nbmilter.errors import Error
 
+_RESTRICTIONS = [f"smtpd_{x}_restrictions" for x in ("client", "sender", "relay", "recipient")]
 _PARAMETERS = (
+    *_RESTRICTIONS,
     "smtpd_milters",
     "milter_default_action",
     "content_filter",
@@ -22,6 +24,8 @@ _PARAMETERS = (
 )
 _TABLE = re.compile(r"(?:[^\s,{]|{(?:[^{}]|{[^{}]*})*})+")
 _PORT_25 = re.compile(r"(.*:)?(smtp|25)/inet|.*/pass")  # postscreen hands over to a pass service
+_SUBMISSION = re.compile(r"(.*:)?(submissions?|smtps|ssmtp|587|465)/inet")
+_LOCAL = re.compile(r"\[?(127\.[\d.]+|::1|localhost)]?:[^:]+/inet|.*/unix")
 
 
 class Milter(NamedTuple):
@@ -47,6 +51,17 @@ class Smtpd(NamedTuple):
             milters.append(Milter(address, action.lower()))
         return milters
 
+    @property
+    def skips_milters(self) -> bool:
+        return "no_milters" in self.parameters["receive_override_options"].lower()
+
+    @property
+    def is_open_to_outsiders(self) -> bool:
+        """Not so one for submission, for re-injection, or that rejects whoever it does not know."""
+        if _SUBMISSION.fullmatch(self.name) or _LOCAL.fullmatch(self.name):
+            return False
+        return not any("reject" in _TABLE.findall(self.parameters[x]) for x in _RESTRICTIONS)
+
 
 def program() -> str | None:
     return shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
@@ -68,20 +83,31 @@ def look_up(postconf: str, folder: Path | None, tables: str, key: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout.strip()
 
 
-def receiving_services(postconf: str, folder: Path | None) -> list[Smtpd]:
-    """The smtpd services for port 25, or all of them where there is none."""
-    main, fields, options = (
-        ask(postconf, folder, "-x", *question)
-        for question in ((*_PARAMETERS, "compatibility_level"), ("-F",), ("-P",))
-    )
-    chrooted = ("y", "-") if main["compatibility_level"] == "0" else ("y",)
-    services = [
-        Smtpd(
-            name,
-            fields[f"{name}/chroot"] in chrooted,
-            {each: options.get(f"{name}/{each}", main[each]) for each in _PARAMETERS},
-        )
+def smtpd_services(postconf: str, folder: Path | None) -> list[Smtpd]:
+    level = ask(postconf, folder, "-x", "compatibility_level")["compatibility_level"]
+    fields, options = ask(postconf, folder, "-xF"), ask(postconf, folder, "-P")
+    chrooted = ("y", "-") if level == "0" else ("y",)
+
+    def parameters(service: str) -> dict[str, str]:
+        """Options are laid over main.cf before it is expanded, since it may refer to them."""
+        own = [
+            f"-o{key.rpartition('/')[2]}={value}"
+            for key, value in options.items()
+            if key.rpartition("/")[0] == service
+        ]
+        return ask(postconf, folder, "-x", *own, *_PARAMETERS)
+
+    return [
+        Smtpd(name, fields[f"{name}/chroot"] in chrooted, parameters(name))
         for key, value in fields.items()
         if (name := key.removesuffix("/command")) != key and value.split()[0] == "smtpd"
     ]
+
+
+def receiving(services: list[Smtpd]) -> list[Smtpd]:
+    """Those for port 25, or all of them where there is none."""
     return [service for service in services if _PORT_25.fullmatch(service.name)] or services
+
+
+def receiving_services(postconf: str, folder: Path | None) -> list[Smtpd]:
+    return receiving(smtpd_services(postconf, folder))

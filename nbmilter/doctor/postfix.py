@@ -27,23 +27,36 @@ def examine(settings: Settings, folder: Path | None) -> Findings:
         yield POSTFIX.skipped("Postfix is not installed on this host")
         return
     try:
-        services = postconf.receiving_services(program, folder)
+        every = postconf.smtpd_services(program, folder)
     except Error as error:
         yield POSTFIX.failed(str(error), "Correct it, or name the folder with --postfix-config.")
         return
-    if not services:
+    if not (services := postconf.receiving(every)):
         yield POSTFIX.failed("Postfix receives no mail", "Enable an smtpd service in master.cf.")
     for smtpd in services:
         yield from _examine_service(smtpd, settings)
         tables = smtpd.parameters["smtpd_milter_maps"]
         for_outsiders = postconf.look_up(program, folder, tables, OUTSIDE) if tables else ""
         yield from _bypasses(smtpd, for_outsiders, settings.listen)
+    for smtpd in every:
+        if smtpd not in services and smtpd.is_open_to_outsiders:
+            yield from _other_port(smtpd, settings.listen)
+
+
+def _other_port(smtpd: Smtpd, listen: Address) -> Findings:
+    """Only a warning, since a firewall may keep outsiders from it."""
+    if smtpd.skips_milters or not any(names_us(milter, listen, smtpd) for milter in smtpd.milters):
+        yield POSTFIX.warning(
+            f"{smtpd.name} may take mail from outside, and does not ask nbmilter",
+            f"If it does, have its smtpd_milters name {spelling(listen, smtpd)}, without "
+            "no_milters. If not, bind it to 127.0.0.1 or end its client restrictions with reject.",
+        )
 
 
 def _bypasses(smtpd: Smtpd, for_outsiders: str, listen: Address) -> Findings:
     """Settings that keep mail from a milter that `smtpd_milters` names."""
     parameters = smtpd.parameters
-    if "no_milters" in parameters["receive_override_options"].lower():
+    if smtpd.skips_milters:
         yield POSTFIX.failed(
             f"receive_override_options of {smtpd.name} has no_milters, so no mail is filtered",
             "Take no_milters out of it, and set it only on the service that takes mail back "

@@ -14,7 +14,7 @@ from nbmilter.doctor import postfix as postfix_checks
 from nbmilter.milter.wire import PROBE
 from nbmilter.store import last_run, model_file
 from tests import samples
-from tests.servers.base import free_port, require_root, scratch_folder, wait_until
+from tests.servers.base import free_port, require, require_root, scratch_folder, wait_until
 from tests.servers.daemon import Daemon
 from tests.servers.dovecot import Dovecot
 from tests.servers.postfix import Postfix
@@ -259,3 +259,32 @@ def test_a_proxy_filter_keeps_mail_from_the_milter(trained_site):
             assert b"X-NBMilter" not in behind.delivered()[0].read_bytes()
             found = troubles(postfix_checks.examine(trained_site.settings, postfix.config))
     assert found["postfix"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("service", "options", "status"),
+    [
+        ("192.0.2.1:25", "-o mine=", "failed"),
+        ("192.0.2.1:25", "-o { other = $mine, inet:localhost:1 } -o smtpd_milters=$other", None),
+        ("2525", "", None),
+        ("2525", "-o smtpd_milters=", "warning"),
+        ("192.0.2.1:26", "-o receive_override_options=no_milters", "warning"),
+        ("2525", "-o mine= -o smtpd_relay_restrictions=permit_sasl_authenticated,reject", None),
+        ("submission", "-o smtpd_milters=", None),
+        ("192.0.2.1:465", "-o smtpd_milters=", None),
+        ("127.0.0.1:10025", "-o smtpd_milters=", None),
+        ("[::1]:10025", "-o smtpd_milters=", None),
+    ],
+)
+def test_a_second_service(site, tmp_path, service, options, status):
+    require("postconf", "postfix")
+    site.configure(listen="inet:127.0.0.1:8895")
+    (tmp_path / "main.cf").write_text(
+        "mine = inet:127.0.0.1:8895\nsmtpd_milters = $mine\nmilter_default_action = accept\n"
+    )
+    (tmp_path / "master.cf").write_text(
+        f"smtp inet n - n - - smtpd\n{service} inet n - n - - smtpd {options}\n"
+    )
+    for name in ("main.cf", "master.cf"):
+        os.utime(tmp_path / name, (0, 0))  # postconf waits for a new file to settle
+    assert troubles(postfix_checks.examine(site.settings, tmp_path)).get("postfix") == status
