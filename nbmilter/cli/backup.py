@@ -15,6 +15,7 @@ def command(settings: Settings, file: Path) -> None:
 
     It is safe while the daemon and trainers run. Guard the file as you would mail.
     """
+    from nbmilter.learning.senders import Senders
     from nbmilter.store import backup
 
-    print(f"Saved {lessons_text(backup.save(settings, file))}")
+    print(f"Saved {lessons_text(backup.save(settings, file, Senders))}")

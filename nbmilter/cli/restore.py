@@ -20,7 +20,8 @@ def command(settings: Settings, file: Path, replace: bool) -> None:
     A running daemon picks the model up. The backup may come from either kind of database.
     """
     from nbmilter.learning.recording import rebuild
+    from nbmilter.learning.senders import Senders
     from nbmilter.store import backup
 
-    backup.restore(settings, file, replace=replace)
+    backup.restore(settings, file, Senders, replace=replace)
     print(f"Restored {lessons_text(rebuild(settings, 'restore').lessons)}")

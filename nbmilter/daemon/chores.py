@@ -48,6 +48,7 @@ class Chore(threading.Thread):
 def fetch_model(settings: Settings, id_on_disk: Callable[[], str | None]) -> None:
     """From PostgreSQL to this host's disk, where the supervisor finds it."""
     from nbmilter.store import database, shared_model
+    from nbmilter.store.ledger import Ledger
 
     with database.reading(settings) as connection:
         if shared_model.offered_id(connection) in (None, id_on_disk()):
@@ -56,6 +57,9 @@ def fetch_model(settings: Settings, id_on_disk: Callable[[], str | None]) -> Non
     # Under the lock, so that a trainer on this host is never overwritten with an older model.
     with state.locked(settings.state), database.reading(settings) as connection:
         model = shared_model.download(connection)
+        if id_on_disk():  # or else there is none worth keeping
+            local = model_file.load(settings.state)
+            shared_model.require_no_loss(Ledger(connection), local, model, settings)
         with state.replacing(model_file.path_in(settings.state)) as file:
             model_file.write(file, model)
 

@@ -1,4 +1,4 @@
-"""The state folder: who owns it, what the model holds and when `retrain` last ran."""
+"""The state folder: who owns it, what the model holds, its ledger, and when `retrain` last ran."""
 
 import shlex
 import stat
@@ -12,6 +12,7 @@ from nbmilter.filter.scanner import Scanner
 from nbmilter.store import last_run, model_file
 
 STATE, LESSONS, RETRAIN = Check("state"), Check("lessons"), Check("retrain")
+LEDGER = Check("ledger")
 STALE_HOURS = 48  # a nightly run may be missed once
 
 _SCHEDULE = "Run `nbmilter retrain`, and enable nbmilter-retrain.timer or the cron line."
@@ -43,6 +44,8 @@ def lessons(settings: Settings) -> tuple[Finding, str | None]:
     except Error as error:
         return LESSONS.failed(str(error), "As root, run `nbmilter rebuild`."), None
     model = scanner.model
+    if trouble := _ledger_trouble(settings, has_taught=any(model.lessons.values())):
+        return trouble, model.id
     held = " and ".join(f"{count} {label}" for label, count in model.lessons.items())
     teach = (
         "This passes by itself once users have read and junked enough mail, and `nbmilter retrain "
@@ -55,6 +58,23 @@ def lessons(settings: Settings) -> tuple[Finding, str | None]:
         text = f"{held}: nothing is rejected below {settings.minimum_lessons.reject} of each"
         return LESSONS.warning(text, teach), model.id
     return LESSONS.ok(held), model.id
+
+
+def _ledger_trouble(settings: Settings, *, has_taught: bool) -> Finding | None:
+    """Of a SQLite ledger, whose loss shows nowhere else until the next lesson or backup."""
+    from nbmilter.store import database
+
+    if settings.database:
+        return None
+    path, fix = database.sqlite_path(settings), "Run `nbmilter restore --replace` with a backup."
+    try:
+        if not database.inspect_file(settings) and has_taught:
+            return LEDGER.failed(f"{path} is missing or empty, so no lesson can be added", fix)
+    except database.MalformedLedgerError:
+        return LEDGER.failed(f"{path} is damaged", fix)
+    except Error as error:
+        return LEDGER.failed(str(error), "Run this as root or as the folder's owner.")
+    return None
 
 
 def last_retrain(settings: Settings) -> Finding:

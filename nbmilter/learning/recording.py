@@ -169,12 +169,12 @@ def _model(recorder: Recorder, local: Model | None, settings: Settings, *, afres
     may_stand = is_current and not (recorder.has_changed or afresh)
     if may_stand and (model := _fitted_already(recorder, local)):
         recorder.run = previous
-        return model
-    model = recorder.refit()
-    if local and not previous.id and not afresh:
-        _require_no_loss(local, model, settings)
-    if settings.database:
-        shared_model.upload(connection, model)
+    else:
+        model = recorder.refit()
+        if settings.database:
+            shared_model.upload(connection, model)
+    if local:
+        shared_model.require_no_loss(recorder.ledger, local, model, settings)
     return model
 
 
@@ -187,15 +187,6 @@ def _fitted_already(recorder: Recorder, local: Model | None) -> Model | None:
         with suppress(DamagedModelError):
             return shared_model.download(connection)
     return None
-
-
-def _require_no_loss(local: Model, model: Model, settings: Settings) -> None:
-    """A ledger that was lost, or is the wrong one, must not quietly replace a better model."""
-    if any(model.lessons[label] < held for label, held in local.lessons.items()):
-        raise Error(
-            f"the ledger {database.describe(settings)} is empty, but the model in use knows more; "
-            "`nbmilter restore` a backup, or run `nbmilter rebuild` to start again from nothing"
-        )
 
 
 def local_model(settings: Settings) -> Model | None:

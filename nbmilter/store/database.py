@@ -4,11 +4,14 @@ Any failure of the database leaves as an Error that shows no password and no que
 """
 
 import os
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
@@ -16,9 +19,11 @@ from nbmilter import __version__
 from nbmilter.config.settings import Settings
 from nbmilter.errors import Error
 from nbmilter.store import schema, state
+from nbmilter.store.ledger import DamagedLedgerError
 
 _WRITER_LOCK = int.from_bytes(b"nbmilter")
 _SQLITE_WAIT_SECONDS = 600
+_MALFORMED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SPARSE = 0.25  # the share of free pages at which the file is worth shrinking
 # libpq would otherwise wait for minutes or hours on a server that has gone silent.
 _LIBPQ_DEFAULTS = {
@@ -29,6 +34,16 @@ _LIBPQ_DEFAULTS = {
     "application_name": "nbmilter",
     "client_encoding": "utf8",  # or a database in SQL_ASCII would give bytes for text
 }
+
+
+class MalformedLedgerError(DamagedLedgerError):
+    """SQLite cannot find its way through the file, so no repair can."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(
+            f"move {sqlite_path(settings)} away and start from nothing with `nbmilter rebuild`, "
+            "since the file is past repair"
+        )
 
 
 def sqlite_path(settings: Settings) -> Path:
@@ -103,6 +118,17 @@ def compact(settings: Settings, *, if_sparse: bool = False) -> None:
             connection.exec_driver_sql("VACUUM")
 
 
+def inspect_file(settings: Settings) -> bool:
+    """Check the structure of the SQLite file, and say whether it has runs. It migrates nothing."""
+    if not _exists(sqlite_path(settings)):
+        return False
+    with _transaction(settings, "REPEATABLE READ") as connection:
+        if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+            raise MalformedLedgerError(settings)
+        has_table = sa.inspect(connection).has_table(schema.runs.name)
+        return has_table and bool(connection.scalar(sa.select(sa.func.max(schema.runs.c.id))))
+
+
 def _migrate_sqlite(settings: Settings) -> None:
     with _transaction(settings, "REPEATABLE READ") as connection:
         stored = _stored_format(connection)
@@ -151,7 +177,11 @@ def _connection(settings: Settings, isolation: str) -> Iterator[sa.Connection]:
     try:
         with _engine(settings, isolation).begin() as connection:
             yield connection
+    except msgspec.DecodeError:  # of a row whose content only its reader understands
+        raise DamagedLedgerError from None
     except DBAPIError as error:
+        if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _MALFORMED:
+            raise MalformedLedgerError(settings) from None
         cause = str(error.orig).strip().partition("\n")[0]
         raise Error(f"the ledger {describe(settings)}: {cause}") from None
 
@@ -160,7 +190,9 @@ def _engine(settings: Settings, isolation: str) -> sa.Engine:
     if not settings.database:
         url = sa.URL.create("sqlite", database=str(sqlite_path(settings)))
         options = {"timeout": _SQLITE_WAIT_SECONDS}
-        return sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)
+        engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)
+        sa.event.listen(engine, "connect", _read_any_text)
+        return engine
     # PgBouncer gives each transaction another connection, which has prepared nothing.
     arguments = {**_parameters(settings), "prepare_threshold": None}
     return sa.create_engine(
@@ -169,6 +201,11 @@ def _engine(settings: Settings, isolation: str) -> sa.Engine:
         isolation_level=isolation,
         connect_args=arguments,
     )
+
+
+def _read_any_text(connection: sqlite3.Connection, _: object) -> None:
+    """One bad byte would make a whole table unreadable. The checksum tells whether it matters."""
+    connection.text_factory = partial(str, encoding="utf-8", errors="replace")
 
 
 def _parameters(settings: Settings) -> dict[str, str]:

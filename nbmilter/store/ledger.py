@@ -22,10 +22,11 @@ _REASONS = {reason.value: reason for reason in Reason}
 
 
 class DamagedLedgerError(Error):
-    def __init__(self) -> None:
+    def __init__(
+        self, otherwise: str = "keep what is still whole with `nbmilter rebuild --repair`"
+    ) -> None:
         super().__init__(
-            "the ledger is damaged; `nbmilter restore --replace` a backup, "
-            "or keep what is still whole with `nbmilter rebuild --repair`"
+            f"the ledger is damaged; `nbmilter restore --replace` a backup, or {otherwise}"
         )
 
 

@@ -6,14 +6,18 @@ Every change gets a version that is higher than all before it, so a host copies 
 import secrets
 import time
 from functools import cached_property
+from typing import TypeVar
 
 import msgspec
 import sqlalchemy as sa
 
 from nbmilter.config.settings import Settings
 from nbmilter.store import database
+from nbmilter.store.ledger import DamagedLedgerError
 from nbmilter.store.schema import directory, senders
 from nbmilter.store.sender_files import Directory, SenderFiles
+
+_T = TypeVar("_T")
 
 
 def publish(settings: Settings) -> None:
@@ -22,8 +26,15 @@ def publish(settings: Settings) -> None:
         SenderLedger(connection).copy_to(SenderFiles(settings.state))
 
 
+def decoded(packed: bytes, shape: type[_T]) -> _T:
+    try:
+        return msgspec.msgpack.decode(packed, type=shape)
+    except (ValueError, TypeError):  # damage can also change the type of a column's value
+        raise DamagedLedgerError from None
+
+
 class SenderLedger:
-    """Inside one transaction. It keeps the bytes of a user's signs, and does not read them."""
+    """Inside one transaction. It keeps the bytes of a user's signs, and does not interpret them."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
@@ -35,7 +46,7 @@ class SenderLedger:
     def directory(self) -> Directory:
         """A new one, with a new key, if the ledger has none."""
         if content := self._connection.scalar(sa.select(directory.c.content)):
-            return msgspec.msgpack.decode(content, type=Directory)
+            return decoded(content, Directory)
         return Directory(secrets.token_bytes(32))
 
     def save_directory(self, changed: Directory) -> None:
@@ -46,6 +57,8 @@ class SenderLedger:
     def signs(self, user: str) -> bytes | None:
         query = sa.select(senders.c.signs).filter_by(name=user)
         found: bytes | None = self._connection.scalar(query)
+        if found:
+            decoded(found, object)  # so that no reader meets text that is not UTF-8
         return found
 
     def save(self, user: str, signs: bytes, published: bytes) -> None:
@@ -70,7 +83,8 @@ class SenderLedger:
             since = local if local < latest else 0  # or else they are from another ledger
             tables = sa.select(senders.c.name, senders.c.published).where(senders.c.version > since)
             content = sa.select(directory.c.content).where(directory.c.version > since)
-            changed = self._connection.scalar(content)
+            if changed := self._connection.scalar(content):
+                decoded(changed, Directory)  # a damaged one must not replace a host's
             rows = self._connection.execute(tables.execution_options(yield_per=100))
             files.update(latest, rows, changed)
 

@@ -83,6 +83,25 @@ def test_a_letter_through_one_host_covers_the_reply_through_another(postgresql, 
         assert " error " not in submission.log() + mx.log()
 
 
+def test_a_ledger_that_starts_again_replaces_no_model_until_that_is_asked(postgresql, host):
+    url = postgresql.new_database()
+    trainer, newcomer = host(url), host(url)
+    trainer.learn(ham=samples.ham(100), spam=samples.spam(100))
+    with Daemon(host(url), workers=1) as daemon:
+        wait_until(lambda: daemon.stamp(SPAM).verdict == "spam")
+        with psycopg.connect(url) as admin:
+            admin.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        for number in range(2):  # so that the new ledger has more runs than the lost one
+            newcomer.learn(ham=samples.ham(1, first=number))
+        wait_until(lambda: "started again" in daemon.log())
+        refused = trainer.run("learn", "--spam", "-", stdin=SPAM, exits=(2,))
+        assert "started again" in refused.stderr
+        assert daemon.stamp(SPAM).verdict == "spam"
+        newcomer.run("rebuild")
+        trainer.learn(spam=[SPAM])
+        wait_until(lambda: daemon.stamp(SPAM).verdict == "untrained")
+
+
 def test_status_shows_no_password(postgresql, host):
     url = postgresql.new_database().replace("nbmilter@", "nbmilter:s3cret@") + "?password=s3cret"
     assert "s3cret" not in host(url).run("status").stdout
