@@ -35,24 +35,25 @@ def find(named: Path | None) -> Path | None:
     return DEFAULT_FILE if DEFAULT_FILE.exists() else None
 
 
-def load(named: Path | None = None) -> Settings:
+def load(named: Path | None = None, state: Path | None = None) -> Settings:
+    """`state` is the default for that setting, which otherwise depends on who is asking."""
     file = find(named)
     try:
-        return _load(file)
+        return _load(file, state)
     except Error as error:
         if file and (oddity := odd_character(file)):
             raise Error(f"{error}. Note {oddity}") from None
         raise
 
 
-def _load(file: Path | None) -> Settings:
+def _load(file: Path | None, state: Path | None) -> Settings:
     tree = _read(file) if file else {}
     origins = [str(file)] if file else []
     origins += _apply_environment(tree)
     _drop_retired(tree)
     _fill_blanks(tree, cast(inspect.StructType, inspect.type_info(Settings)))
     if "state" not in tree:
-        tree["state"] = str(_default_state())
+        tree["state"] = str(state or _default_state())
     folder = file.parent if file else Path()
 
     def build(kind: type, value: object) -> object:

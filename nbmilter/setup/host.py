@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nbmilter.config.load import DEFAULT_FILE, load
-from nbmilter.config.settings import Settings
+from nbmilter.config.settings import DEFAULT_STATE, Settings
 from nbmilter.errors import Error
 from nbmilter.setup import mail_server, service
 from nbmilter.setup.dovecot import RULE, SPOOL_HOOK, Dovecot
@@ -65,7 +65,7 @@ def remove(plan: Plan, files: Files) -> None:
 
 def _settings(plan: Plan) -> Settings:
     path = plan.path(DEFAULT_FILE)
-    return load(path) if path.exists() else Settings()
+    return load(path, DEFAULT_STATE) if path.exists() else Settings()
 
 
 def _configure(plan: Plan, files: Files, postfix: Postfix | None, dovecot: Dovecot) -> Settings:
