@@ -9,8 +9,10 @@ import socket
 import time
 from collections.abc import Callable
 
+_EPOLLEXCLUSIVE = 1 << 28  # conda's builds of Python lack the name
+
 READ, WRITE = select.EPOLLIN, select.EPOLLOUT
-ACCEPT = select.EPOLLIN | select.EPOLLEXCLUSIVE  # wakes the idle process that has watched longest
+ACCEPT = select.EPOLLIN | _EPOLLEXCLUSIVE  # wakes the idle process that has watched longest
 
 
 class Poller:
