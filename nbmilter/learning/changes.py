@@ -78,12 +78,9 @@ class Changes:
     def follow(self, move: Move) -> None:
         """Take in a move that Dovecot reported."""
         if isinstance(message := self._open(move.mail), MailboxMessage):
-            voted = self._voted(move.user, message)
-            sighting, arrived = (
-                Sighting(move.folder, move.marks, voted),
-                message.example.copy.arrived,
-            )
-            self._weigh(move.user, message, sighting, arrived, move.at)
+            last = self._last_on(move.user, message)
+            sighting = Sighting(move.folder, move.marks, last.label if last else None)
+            self._weigh(move.user, message, sighting, message.example.copy.arrived, move.at)
 
     def scan(self, mailboxes: list[Mailbox]) -> None:
         for mailbox in mailboxes:
@@ -253,10 +250,10 @@ class Changes:
         if is_undated and not is_old:
             is_settled = False
             state.settled.discard(entry.key)
-        voted, was_there = self._voted(mailbox.user, message), message.delivery in was_in_junk
-        last = self._last_on(mailbox.user, message)
+        last, was_there = self._last_on(mailbox.user, message), message.delivery in was_in_junk
         if entry.folder is Folder.JUNK and last and last.is_move and not was_seen:
             is_new = False  # the spool or a report has told its story, which may end in a copy
+        voted = last.label if last else None
         return Sighting(
             entry.folder, entry.marks, voted, is_new, is_settled, was_there, *state.habits
         )
@@ -269,9 +266,6 @@ class Changes:
         elif message.wrapper and message.is_unwrapped:
             self.unwrapped[message.wrapper] += 1
         return message
-
-    def _voted(self, user: str, message: MailboxMessage) -> Label | None:
-        return last.label if (last := self._last_on(user, message)) else None
 
     def _last_on(self, user: str, message: MailboxMessage) -> Vote | None:
         """The user's last vote on this very delivery."""

@@ -33,9 +33,9 @@ class Person:
 
     def __init__(self, name: str, directory: Directory, settings: Settings) -> None:
         account, delimiters = address.split(name)[0], settings.recipient_delimiter
-        mailboxes = {user for user, seen in directory.users.items() if seen}
         # Before their mailbox is first read, a user who signs in is known by the login alone.
-        self.names = {name, account} if user_named(account, mailboxes) == name else {name}
+        is_their_login = user_named(account, directory.mailboxes()) == name
+        self.names = {name, account} if is_their_login else {name}
         self.aliases = {x for x, holders in directory.sealed.items() if holders.keys() == {name}}
         self.aliases -= directory.users.keys()  # they only got copies of that user's mail
         domains = _domains(name, directory, settings)

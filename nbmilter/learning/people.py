@@ -13,7 +13,7 @@ class People:
 
     def __init__(self, directory: Directory, settings: Settings) -> None:
         self._directory, self._delimiters = directory, settings.recipient_delimiter
-        self._mailboxes = {user for user, seen in directory.users.items() if seen}
+        self._mailboxes = directory.mailboxes()
 
     def owners(self, normal_address: str) -> Collection[str]:
         known = self._directory.owners(normal_address, self._delimiters)

@@ -28,9 +28,11 @@ class Mail(NamedTuple):
 
 def gather(chunks: Iterable[bytes], source: str, wrappers_left: int = _MOST_WRAPPERS) -> Mail:
     """One message, from its bytes."""
+    if not wrappers_left:
+        return as_it_is(chunks, source)
     chunks = filter(None, chunks)
-    first = b"".join(islice(chunks, _COVER_CHUNKS if wrappers_left else 1))
-    if not (wrappers_left and wrappers.may_wrap(first)):
+    first = b"".join(islice(chunks, _COVER_CHUNKS))
+    if not wrappers.may_wrap(first):
         return _reduced(first, chunks, source)
     whole = bytearray(first)
     while len(whole) <= MAX_MESSAGE_BYTES and (chunk := next(chunks, b"")):
@@ -46,7 +48,8 @@ def gather(chunks: Iterable[bytes], source: str, wrappers_left: int = _MOST_WRAP
 
 def as_it_is(chunks: Iterable[bytes], source: str) -> Mail:
     """`gather`, without the search for messages inside it."""
-    return gather(chunks, source, 0)
+    chunks = filter(None, chunks)
+    return _reduced(next(chunks, b""), chunks, source)
 
 
 def _reduced(first: bytes, rest: Iterator[bytes], source: str) -> Mail:

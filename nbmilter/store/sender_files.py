@@ -44,6 +44,10 @@ class Directory(msgspec.Struct):
     sealed: dict[str, dict[str, int]] = {}  # by address: who has had its mail, and when last
     domains: dict[str, list[str]] = {}  # of a user whose name has none, where their mail was sent
 
+    def mailboxes(self) -> set[str]:
+        """The users who have one."""
+        return {user for user, seen in self.users.items() if seen}
+
     def owners(self, recipient: str, delimiters: str) -> Collection[str]:
         """The users whose address it is: its mailbox, or else all who get its mail."""
         if self.users.get(recipient):
